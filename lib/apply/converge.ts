@@ -4,7 +4,7 @@ import { compareVersions, type KubeObject } from '../kube/objects.ts';
 import type { CreateContext } from '../profiles/types.ts';
 import { Park } from '../queue/parking.ts';
 import { type Live, type NewStamp, observe, readLive } from './copy.ts';
-import { bodyToCreate, createCopy } from './create.ts';
+import { type Creation, createCopy, prepareCreation } from './create.ts';
 import { deleteCopy, stillTerminating } from './delete.ts';
 import { Dependencies, mayLackDependency, recheckDependents } from './dependencies.ts';
 import type { Desired } from './desired.ts';
@@ -76,13 +76,13 @@ function createContext({ context, task, dependencies, stamp }: Attempt, previous
   return Object.assign(dependencies.ruleContext(), { baseline, lost: lostUid === stamp.uid, previous });
 }
 
-async function create(attempt: Attempt, previous?: KubeObject, prepared?: KubeObject): Promise<Result> {
+async function create(attempt: Attempt, previous?: KubeObject, prepared?: Creation): Promise<Result> {
   const { context, task, desired, stamp } = attempt;
   const ruleContext = createContext(attempt, previous);
   if (ruleContext.lost && !prepared) countRepair(context, task, 'deleting it', STOP_IT);
-  const body = prepared ?? (await bodyToCreate(task, desired.copy, ruleContext));
+  const creation = prepared ?? (await prepareCreation(task, desired.copy, ruleContext));
   try {
-    await createCopy(context, task, { copy: desired.copy, body, stamp }, ruleContext);
+    await createCopy(context, task, creation, stamp, ruleContext);
   } catch (error) {
     if (task.group.inventory.peek(task.key)?.uid) halfMade.set(task, prepared ? 'recreated' : 'created');
     throw error;
@@ -98,13 +98,13 @@ async function replace(attempt: Attempt, live: KubeObject): Promise<Result> {
   const { context, task, desired } = attempt;
   const isTerminating = live.metadata.deletionTimestamp !== undefined;
   await attempt.dependencies.meetNeeds();
-  const body = await bodyToCreate(task, desired.copy, createContext(attempt, live));
+  const creation = await prepareCreation(task, desired.copy, createContext(attempt, live));
   const known = task.group.inventory.get(task.key);
   if (known.hash === attempt.stamp.hash && known.sourceUid === attempt.stamp.uid)
     countRepair(context, task, 'spoiling it', STOP_IT);
   if (!isTerminating) context.guard.admit(task, live, 'recreated');
   if (!(await deleteCopy(context, task, live))) throw stillTerminating();
-  await create(attempt, live, body);
+  await create(attempt, live, creation);
   return { result: 'recreated' };
 }
 

@@ -11,24 +11,35 @@ import { hasStatusToWrite, updateCopy } from './update.ts';
 
 const MOST_TRIES = 6;
 
-/** The body of the POST. It throws `Deferred` where that must wait for the baseline. */
-export async function bodyToCreate(task: Task, copy: KubeObject, ruleContext: CreateContext): Promise<KubeObject> {
+export interface Creation {
+  body: KubeObject;
+  /** The copy as it should end up, where the POST cannot carry all of it. */
+  followUp: KubeObject | undefined;
+}
+
+export function plainCreation({ group: channel }: Task, copy: KubeObject): Creation {
+  const needsFollowUp = channel.rule.needsFollowUp?.(copy) ?? hasStatusToWrite(channel, copy);
+  return needsFollowUp ? { body: cloneJson(copy), followUp: copy } : { body: copy, followUp: undefined };
+}
+
+/** It takes `copy` over, and throws `Deferred` where the POST must wait for the baseline. */
+export async function prepareCreation(task: Task, copy: KubeObject, ruleContext: CreateContext): Promise<Creation> {
   const { rule, listed } = task.group;
-  const body = rule.beforeCreate || rule.afterRefusal ? cloneJson(copy) : copy;
-  await rule.beforeCreate?.(body, ruleContext);
-  if (!listed && rule.waitsForBaseline?.(body)) throw new Deferred();
-  return body;
+  const creation = plainCreation(task, copy);
+  await rule.beforeCreate?.(creation.body, ruleContext);
+  if (!listed && rule.waitsForBaseline?.(creation.body)) throw new Deferred();
+  return creation;
 }
 
 /** POSTs `body`, then writes what a POST cannot carry. The stamp is unfinished until the last of these writes. */
 export async function createCopy(
   context: Context,
   task: Task,
-  { copy, body, stamp }: { copy: KubeObject; body: KubeObject; stamp: NewStamp },
+  { body, followUp }: Creation,
+  stamp: NewStamp,
   ruleContext?: CreateContext,
 ): Promise<void> {
   const channel = task.group;
-  const followUp = channel.rule.needsFollowUp?.(copy) ?? hasStatusToWrite(channel, copy);
   const options = { ...reportingLostFields(context, channel), metadataOnly: !followUp };
   for (let tries = 1; ; tries++) {
     let reply: KubeObject;
@@ -42,7 +53,7 @@ export async function createCopy(
       throw error;
     }
     observe(context, task, reply);
-    if (followUp) await updateCopy(context, task, copy, reply, stamp, 'follow-up');
+    if (followUp) await updateCopy(context, task, followUp, reply, stamp, 'follow-up');
     return;
   }
 }

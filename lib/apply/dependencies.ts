@@ -17,6 +17,7 @@ export class Deferred extends Error {}
 export class QuietPark extends Park {}
 
 const isPresent = (known: Known | undefined): known is Known => known?.uid !== undefined && !known.terminating;
+const isChecked = (known: Known | undefined): boolean => isPresent(known) && known.checked;
 
 /** One job's dealings with the objects that it depends on. */
 export class Dependencies {
@@ -43,8 +44,16 @@ export class Dependencies {
     // A changed definition goes first, or the target would drop the fields that it adds.
     if (definitions) await this.awaitQueued(definitions, channel.id);
     const ownNamespace = (need: Need): boolean => need.resource === NAMESPACES && need.name === namespace;
-    if (namespace) await this.meet(needs.find(ownNamespace) ?? { resource: NAMESPACES, name: namespace });
-    for (const need of needs) if (!ownNamespace(need)) await this.meet(need);
+    const first = namespace ? (needs.find(ownNamespace) ?? { resource: NAMESPACES, name: namespace }) : undefined;
+    if (first && !this.isSettled(first)) await this.meet(first);
+    for (const need of needs) if (!ownNamespace(need) && !this.isSettled(need)) await this.meet(need);
+  }
+
+  /** The usual case, which needs no wait: it is in the target, and no change to it is queued. */
+  private isSettled(need: Need): boolean {
+    const channel = this.context.channels.get(need.resource);
+    const key = keyOf(need);
+    return channel !== undefined && isChecked(channel.inventory.peek(key)) && !this.context.queue.has(channel, key);
   }
 
   ruleContext(): RuleContext {
@@ -104,7 +113,7 @@ export class Dependencies {
     if (!channel || (!channel.spec.source && !need.standIn)) return;
     const key = keyOf(need);
     const known = (): Known | undefined => channel.inventory.peek(key);
-    const isMet = (): boolean => isPresent(known()) && known()?.checked === true;
+    const isMet = (): boolean => isChecked(known());
     if (isMet()) await this.awaitQueued(channel, key);
     if (isMet() || (known()?.leftOut && channel.rule.neverPulled)) return;
     needed.add(need);

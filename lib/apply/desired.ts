@@ -1,6 +1,7 @@
 import type { Channel } from '../engine/channel.ts';
 import type { Context } from '../engine/context.ts';
-import { canonicalJson, cloneJson } from '../kube/json.ts';
+import { canonicalBytes } from '../kube/canonical.ts';
+import { cloneJson } from '../kube/json.ts';
 import { apiVersionOf, type Key, type KubeObject, keyOf, type Resource } from '../kube/objects.ts';
 import { PREFIX, shortHash } from './stamp.ts';
 
@@ -46,7 +47,7 @@ export async function desire(
   rule.shape?.(copy, source);
   pipeline.mapReferences(resource, copy);
   place(channel, key, copy);
-  return { source, copy, hash: shortHash(canonicalJson(copy), HASH_LENGTH), pulled };
+  return { source, copy, hash: shortHash(canonicalBytes(copy), HASH_LENGTH), pulled };
 }
 
 /** Gives a body the kind and name that the copy of `key` has in the target. */

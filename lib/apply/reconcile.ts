@@ -6,7 +6,7 @@ import { cloneJson } from '../kube/json.ts';
 import { compareVersions, type KubeObject, nameOf } from '../kube/objects.ts';
 import { converge } from './converge.ts';
 import { type Live, readLive } from './copy.ts';
-import { createCopy } from './create.ts';
+import { createCopy, plainCreation } from './create.ts';
 import { deleteCopy, stillTerminating, unstamp } from './delete.ts';
 import { type Desired, desire, HASH_LENGTH, place } from './desired.ts';
 import { NeedsFreshRead } from './failures.ts';
@@ -133,6 +133,6 @@ async function standInFor(context: Context, task: Task, live: Live | undefined):
   if (live || !work.standIn) return { result: 'skipped' };
   const copy = place(channel, key, cloneJson(work.standIn()));
   const stamp = { uid: '', version: '', hash: STAND_IN_HASH, adopted: false, standIn: true };
-  await createCopy(context, task, { copy, body: copy, stamp });
+  await createCopy(context, task, plainCreation(task, copy), stamp);
   return { result: 'created' };
 }

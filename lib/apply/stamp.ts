@@ -27,7 +27,7 @@ export interface Stamp {
   origin: { resource: string; key: Key };
 }
 
-export function shortHash(text: string, length = 16): string {
+export function shortHash(text: string | Buffer, length = 16): string {
   return hash('sha256', text, 'base64url').slice(0, length);
 }
 

@@ -2,7 +2,7 @@ import { promoted } from '../apply/ownership.ts';
 import { PROMOTED_LABEL, shortHash } from '../apply/stamp.ts';
 import { SyncError } from '../errors.ts';
 import { hasCode } from '../kube/api.ts';
-import { canonicalJson } from '../kube/json.ts';
+import { canonicalBytes } from '../kube/canonical.ts';
 import type { Pipeline } from '../select/types.ts';
 import type { Checkpoint, Control, ResourceState } from '../state/records.ts';
 import { asksForResync } from '../state/sync-state.ts';
@@ -164,6 +164,6 @@ function mapStates(saved: Checkpoint, change: (state: ResourceState) => Resource
 function fingerprintOf({ sync }: WindowOptions, pipeline: Pipeline): string {
   const { profile, resources, placement, onConflict, standby, keepFields } = sync;
   return shortHash(
-    canonicalJson([profile, resources, placement, onConflict, standby, keepFields, pipeline.fingerprint]),
+    canonicalBytes([profile, resources, placement, onConflict, standby, keepFields, pipeline.fingerprint]),
   );
 }

@@ -1,10 +1,10 @@
 import { identify } from '../apply/copy.ts';
 import { backoff } from '../clock.ts';
-import { hasCode } from '../kube/api.ts';
+import { hasCode, type LazyItems, type ListOptions } from '../kube/api.ts';
 import { compareVersions, type Key, keyOf, type Resource } from '../kube/objects.ts';
 import { Watermark } from '../queue/watermark.ts';
 import type { Work } from '../queue/work.ts';
-import { listPages } from '../reflector/list.ts';
+import { type ListedPage, listPages, listPagesLazily, readAhead } from '../reflector/list.ts';
 import type { ListState } from '../state/records.ts';
 import { type Channel, isStray, type ListPosition } from './channel.ts';
 import type { Context } from './context.ts';
@@ -67,6 +67,8 @@ class Relist {
   private readonly signal: AbortSignal;
   private readonly progress: Watermark<ListPosition>;
   private readonly isResumed: boolean;
+  /** How many more keys may be queued without asking for room. */
+  private credit = 0;
 
   constructor(context: Context, channel: Channel, request: ListState, signal: AbortSignal) {
     this.context = context;
@@ -127,10 +129,9 @@ class Relist {
       if (index < (request.scope ?? 0)) continue;
       const from = index === request.scope ? request.continue : undefined;
       const options = { ...scope, continue: from, limit: context.timing.pageSize, signal };
-      for await (const page of listPages(context.source, resource, options)) {
-        await context.identities.source.confirm();
-        await this.room();
+      for await (const page of readAhead(this.confirmedPages(resource, options))) {
         for (const body of page.items) {
+          if (this.credit-- === 0) await this.room();
           const key = keyOf(body.metadata);
           const known = channel.inventory.get(key);
           const changed = compareVersions(known.version, request.verifyAfter) > 0;
@@ -143,6 +144,13 @@ class Relist {
         }
         progress.head = page.continue ? { scope: index, continue: page.continue } : { scope: index + 1 };
       }
+    }
+  }
+
+  private async *confirmedPages(resource: Resource, options: ListOptions): AsyncGenerator<ListedPage<LazyItems>> {
+    for await (const page of listPagesLazily(this.context.source, resource, options)) {
+      await this.context.identities.source.confirm();
+      yield page;
     }
   }
 
@@ -163,7 +171,7 @@ class Relist {
     const isUnlisted = (key: Key): boolean => channel.inventory.peek(key)?.listed !== channel.listNumber;
     for (const [key, known] of channel.inventory.all()) {
       if (known.hash === undefined || !isUnlisted(key)) continue;
-      await this.room();
+      if (this.credit-- === 0) await this.room();
       this.enqueue(key, {});
     }
     for (const { key } of channel.parking.all()) {
@@ -175,11 +183,17 @@ class Relist {
     this.context.queue.add(this.channel, key, { lane: 'bulk', fromList: true, holds: [this.progress.hold()], ...work });
   }
 
-  /** Waits until about one page is left, so that memory does not grow with the list. */
+  /**
+   * Waits until the queue runs short, so that an object is parsed just before its turn and dies young. Keys that
+   * wait for something else hold a list up only once they fill a page.
+   */
   private async room(): Promise<void> {
-    const { conditions, timing } = this.context;
-    await conditions.until(() => this.progress.holdCount <= timing.pageSize / 2, this.signal);
+    const { conditions, queue, timing } = this.context;
+    const batch = (): number => Math.min(queue.slots, timing.pageSize);
+    const most = (): number => (queue.wantsBulk ? Math.max(timing.pageSize, queue.slots) : batch() - 1);
+    await conditions.until(() => this.progress.holdCount <= most(), this.signal);
     this.signal.throwIfAborted();
+    this.credit = batch() - 1;
   }
 
   private async finishWork(): Promise<void> {

@@ -19,6 +19,7 @@ import { Guard } from './guard.ts';
 import { Halt, type Identities, TargetChanged, watchIdentities } from './identity.ts';
 import { Needed } from './needed.ts';
 import { runJob } from './run-job.ts';
+import { slotsFor } from './slots.ts';
 import { snapshot } from './snapshot.ts';
 import { statusOf } from './status.ts';
 import type { SyncEvent, SyncStatus, Timing, WindowOptions, WindowResult } from './types.ts';
@@ -28,7 +29,6 @@ export interface SessionOptions extends WindowOptions {
   timing: Timing;
 }
 
-const SLOTS = 64;
 const BODY_BUDGET = 16 * 1024 * 1024;
 
 export const noCounts = (): WindowResult['counts'] => ({
@@ -117,13 +117,15 @@ export class Session implements Context {
     this.channelSet = new ChannelSet(this, contact.layout);
     this.queue = new Queue<Channel>({
       clock,
-      slots: Math.max(SLOTS, sync.limits.target.concurrency ?? 0),
+      slots: () => slotsFor(sync, options.target),
       bodyBudget: BODY_BUDGET,
       run: (job) => runJob(this, job),
       onProgress: (channel) => {
         const left = this.queue.sizeOf(channel);
         // Waking every waiter after every job would cost more than the jobs of a list that is in step.
-        if (left < 4 || left % 32 === 0 || channel.runningList?.progress.isHeld === false) this.conditions.notify();
+        const list = channel.runningList;
+        if (left < 4 || left % 32 === 0 || (list && (this.queue.wantsBulk || !list.progress.isHeld)))
+          this.conditions.notify();
       },
     });
   }

@@ -1,8 +1,8 @@
 const FIRST = 16;
 /** Latency alone never pushes the limit below this: a server may be slow for reasons other than our load. */
-const FLOOR = 8;
+const FLOOR = 4;
 /** The queueing that is tolerated in the server. Some is needed to keep it busy and let etcd batch its commits. */
-const SLACK_MS = 100;
+const SLACK_MS = 50;
 
 /**
  * How many requests a server should be given at once. It is judged once a round, which is as many replies as the
@@ -10,6 +10,8 @@ const SLACK_MS = 100;
  */
 export class AdaptiveLimit {
   value: number;
+  /** A request had to wait for it, in this round or the last. */
+  isBinding = false;
   readonly #most: number;
   #latencies: number[] = [];
   #unloaded = Number.POSITIVE_INFINITY;
@@ -23,7 +25,7 @@ export class AdaptiveLimit {
 
   /** A request had to wait for this limit. A limit that nobody reaches is not raised. */
   reached(): void {
-    this.#reached = true;
+    this.#reached = this.isBinding = true;
   }
 
   throttled(sentAt: number, now: number): void {
@@ -45,6 +47,7 @@ export class AdaptiveLimit {
       const step = this.#backedOffAt === Number.NEGATIVE_INFINITY ? this.value / 2 : this.value / 10;
       this.value = Math.min(this.#most, this.value + Math.ceil(step));
     }
+    this.isBinding = this.#reached;
     this.#reached = false;
   }
 

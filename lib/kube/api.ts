@@ -27,9 +27,12 @@ export interface ListOptions extends RequestOptions, Scope {
   continue?: string;
 }
 
-export interface Page {
+/** Each is parsed as it is reached, once, and may throw `Outage` then. */
+export type LazyItems = Iterable<KubeObject>;
+
+export interface Page<Items = KubeObject[]> {
   /** With `apiVersion` and `kind` filled in. They belong to the caller, who may change them. */
-  items: KubeObject[];
+  items: Items;
   version: string;
   continue?: string;
 }
@@ -39,6 +42,11 @@ export interface WatchOptions extends RequestOptions, Scope {
   timeoutSeconds: number;
   /** The caller has no use for ADDED events, so they may come as bookmarks, unparsed. */
   skipAdded?: boolean;
+  /**
+   * The caller has a use only for objects that are gone or terminating. The stream may bring bookmarks for all
+   * else, and throw `NeedsWholeEvents` in place of such an event.
+   */
+  skim?: boolean;
 }
 
 export interface WatchEvent {
@@ -69,6 +77,8 @@ export interface Source {
   /** A consistent read that returns no object. It needs the permission to list. */
   position(resource: Resource, options?: RequestOptions & Scope): Promise<Position>;
   list(resource: Resource, options?: ListOptions): Promise<Page>;
+  /** A page of parsed objects takes several times the memory of its text, and the collector has to move it all. */
+  listLazily?(resource: Resource, options?: ListOptions): Promise<Page<LazyItems>>;
   /**
    * Resolves once the server has accepted the watch. The stream ends normally only where the server ended it
    * cleanly. An ERROR event is thrown as `ApiError`; a cut, or silence past the timeout, as `Outage`.
@@ -94,6 +104,8 @@ export interface DeleteOptions extends WriteOptions {
 
 /** A write is sent again only after a 401 or a 429, which prove that it was not applied. */
 export interface Cluster extends Source {
+  /** How many requests the server is given at once, while more than that are waiting. */
+  readonly pace?: number;
   /** POST. With a subresource, it goes to the object that the body's metadata names. */
   create(resource: Resource, body: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   /** PUT. */
@@ -129,6 +141,9 @@ export class ApiError extends Error {
     this.status = status;
   }
 }
+
+/** A skimming watch has met an event that only an ordinary one can deliver. It is no failure. */
+export class NeedsWholeEvents extends Error {}
 
 export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.status.code);

@@ -14,8 +14,9 @@ export class Call {
   cancel(reason: unknown): void {
     if (this.#cancelled) return;
     this.#cancelled = { reason };
+    const interrupt = this.#interrupt;
     this.end();
-    this.#interrupt?.(reason);
+    interrupt?.(reason);
   }
 
   /** Says how to stop the present step, in place of the last step's way. */
@@ -47,6 +48,7 @@ export class Call {
   }
 
   end(): void {
+    this.#interrupt = undefined;
     for (const unsubscribe of this.#unsubscribe) unsubscribe();
   }
 }

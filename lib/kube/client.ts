@@ -5,6 +5,7 @@ import {
   type Discovery,
   FIELD_MANAGER,
   hasCode,
+  type LazyItems,
   type ListOptions,
   type Page,
   type Position,
@@ -18,15 +19,18 @@ import { discover } from './discovery.ts';
 import { isJsonObject, type JsonObject, stringifyJson } from './json.ts';
 import { LIGHT_LANE } from './limiter.ts';
 import { MAX_EVENT_BYTES, MAX_REPLY_BYTES, TooLarge } from './limits.ts';
+import { splitList } from './list-items.ts';
 import { apiVersionOf, type KubeObject, type ObjectName, type Resource } from './objects.ts';
 import { collectionPath, objectPath, withQuery } from './paths.ts';
 import { isStatus, notKubernetes, parseObject, type Reply, warningsOf } from './replies.ts';
+import { PROTOBUF, skimWatchStream } from './skim-stream.ts';
 import { type Request, Transport, type TransportOptions } from './transport.ts';
 import { withoutManagedFields } from './trim.ts';
 import { parseWatchStream } from './watch-stream.ts';
 
 const JSON_TYPE = 'application/json';
-const METADATA = `${JSON_TYPE};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,${JSON_TYPE}`;
+const AS_METADATA = 'as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
+const METADATA = `${JSON_TYPE};${AS_METADATA},${JSON_TYPE}`;
 const METADATA_LIST = `${JSON_TYPE};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,${JSON_TYPE}`;
 /** With a name and a namespace, the server reads one key instead of scanning the resource. */
 const NOTHING = 'kube-syncer-no-such-object';
@@ -44,7 +48,11 @@ export class KubeClient implements Cluster {
     this.#transport = new Transport(access, options);
     this.endpoint = this.#transport.endpoint;
     this.ifRefused = access.ifRefused;
-    this.#aReply = `a reply from ${this.#transport.label}`;
+    this.#aReply = this.#transport.aReply;
+  }
+
+  get pace(): number | undefined {
+    return this.#transport.pace;
   }
 
   async identity({ signal }: RequestOptions = {}): Promise<string | undefined> {
@@ -90,10 +98,24 @@ export class KubeClient implements Cluster {
       multiplex: true,
       signal,
     });
-    return { version: this.#pageOf(reply, resource).version, time: Date.parse(reply.headers.date ?? '') || Date.now() };
+    return {
+      version: this.#pageOf(reply.body, resource).version,
+      time: Date.parse(reply.headers.date ?? '') || Date.now(),
+    };
   }
 
   async list(resource: Resource, options: ListOptions = {}): Promise<Page> {
+    return this.#pageOf((await this.#readPage(resource, options)).body, resource);
+  }
+
+  async listLazily(resource: Resource, options: ListOptions = {}): Promise<Page<LazyItems>> {
+    const { body } = await this.#readPage(resource, options);
+    const split = splitList(body);
+    const page = this.#pageOf(split?.envelope ?? body, resource);
+    return split && page.items.length === 0 ? { ...page, items: this.#parseEach(split.items, resource) } : page;
+  }
+
+  async #readPage(resource: Resource, options: ListOptions): Promise<Reply> {
     const { namespace, labelSelector, fieldSelector, metadataOnly, signal } = options;
     const accept = metadataOnly ? METADATA_LIST : JSON_TYPE;
     const lane = `list ${resource.id}${metadataOnly ? ' metadata' : ''}`;
@@ -102,12 +124,12 @@ export class KubeClient implements Cluster {
     const path = withQuery(collectionPath(resource, namespace), query);
     const maxBytes = limit > 1 ? MAX_EVENT_BYTES : MAX_REPLY_BYTES;
     try {
-      const reply = await this.#read({ path, headers: { accept, 'accept-encoding': 'gzip' }, lane, maxBytes, signal });
-      return this.#pageOf(reply, resource);
+      const headers = { accept, 'accept-encoding': 'gzip' };
+      return await this.#read({ path, headers, lane, maxBytes, signal });
     } catch (error) {
       if (!(error instanceof TooLarge) || limit <= 1) throw error;
       this.#pageSizes.set(lane, Math.ceil(limit / 8));
-      return this.list(resource, options);
+      return this.#readPage(resource, options);
     }
   }
 
@@ -123,15 +145,19 @@ export class KubeClient implements Cluster {
       labelSelector,
       fieldSelector,
     });
-    const headers = { accept: metadataOnly ? METADATA : JSON_TYPE };
-    const request: Request = { method: 'GET', path, headers, multiplex: true, signal };
-    const chunks = await this.#transport.stream(request, timeoutSeconds * 1000);
-    return parseWatchStream(
-      chunks,
-      { apiVersion: apiVersionOf(resource), kind: resource.kind },
-      this.#transport.label,
-      options.skipAdded,
-    );
+    const whole = metadataOnly ? METADATA : JSON_TYPE;
+    const accept = options.skim ? `${PROTOBUF};${AS_METADATA},${whole}` : whole;
+    const request: Request = {
+      method: 'GET',
+      path,
+      headers: { accept },
+      multiplex: true,
+      signal,
+    };
+    const { headers, chunks } = await this.#transport.stream(request, timeoutSeconds * 1000);
+    const type = { apiVersion: apiVersionOf(resource), kind: resource.kind };
+    if (options.skim && headers['content-type']?.startsWith(PROTOBUF)) return skimWatchStream(chunks, type);
+    return parseWatchStream(chunks, type, this.#transport.label, options.skipAdded);
   }
 
   async get(resource: Resource, name: ObjectName, options: RequestOptions = {}): Promise<KubeObject | undefined> {
@@ -211,13 +237,17 @@ export class KubeClient implements Cluster {
   }
 
   /** Whatever is not plainly a list is refused: taken for an empty one, it would prune every copy. */
-  #pageOf(reply: Reply, resource: Resource): Page {
-    const list = parseObject(withoutManagedFields(reply.body), this.#aReply);
+  #pageOf(body: Buffer, resource: Resource): Page {
+    const list = parseObject(withoutManagedFields(body), this.#aReply);
     const { resourceVersion = '', continue: next } = this.#metadataOf(list);
     const items = list.items === null ? [] : list.items;
     if (!Array.isArray(items)) throw notKubernetes(this.#aReply);
     for (const item of items) this.#typed(item, resource);
     return { items, version: String(resourceVersion), ...(next ? { continue: String(next) } : {}) };
+  }
+
+  *#parseEach(items: Buffer[], resource: Resource): LazyItems {
+    for (const item of items) yield this.#typed(parseObject(item, this.#aReply), resource);
   }
 
   #typed(object: JsonObject, resource: Resource): KubeObject {

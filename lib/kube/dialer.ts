@@ -19,6 +19,8 @@ export class Dialer {
   readonly #access: ClusterAccess;
   readonly #context?: SecureContext;
   readonly #dialling = new Set<AbortController>();
+  /** Resuming it spares both ends the certificates, which are most of a handshake's cost. */
+  #session?: Buffer;
 
   constructor(route: Route, access: ClusterAccess, { cert, key, ca = access.ca }: Credentials) {
     this.#route = route;
@@ -38,6 +40,7 @@ export class Dialer {
       const socket = await this.#reach(signal);
       return this.#context ? await ready(this.#secure(socket, protocols), 'secureConnect', signal) : socket;
     } catch (error) {
+      this.#session = undefined;
       throw signal.aborted ? signal.reason : error;
     } finally {
       clearTimeout(timer);
@@ -68,10 +71,13 @@ export class Dialer {
     return connectTls({
       socket,
       secureContext: this.#context,
+      session: this.#session,
       ALPNProtocols: protocols,
       servername: isIP(name) ? undefined : name,
       rejectUnauthorized: !this.#access.skipTlsVerify,
       checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
+    }).once('session', (session: Buffer) => {
+      this.#session = session;
     });
   }
 }

@@ -2,8 +2,15 @@ import { once } from 'node:events';
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from 'node:http2';
 import type { TLSSocket } from 'node:tls';
 import type { Dialer } from './dialer.ts';
-import { type Exchange, type Incoming, type Outgoing, StaleConnection } from './exchange.ts';
-import type { Http1Pool } from './http1-pool.ts';
+import {
+  cutShort,
+  type Exchange,
+  type Outgoing,
+  type Pool,
+  type Receiver,
+  type ReplyHeaders,
+  StaleConnection,
+} from './exchange.ts';
 
 /** The default of 64 KiB would hold a watch to about 1 MB/s across a 50 ms round trip. */
 const STREAM_WINDOW = 1024 * 1024;
@@ -16,16 +23,16 @@ interface Session {
 }
 
 /** Many reads over few connections. Where the server does not offer HTTP/2, they go to the HTTP/1.1 pool. */
-export class Http2Pool {
+export class Http2Pool implements Pool {
   readonly #server: URL;
   readonly #dialer: Dialer;
-  readonly #fallback: Http1Pool;
+  readonly #fallback: Pool;
   readonly #pingMs: number;
   readonly #sessions = new Set<Session>();
   #offered: boolean;
   #opening?: Promise<void>;
 
-  constructor(server: URL, dialer: Dialer, fallback: Http1Pool, pingMs: number) {
+  constructor(server: URL, dialer: Dialer, fallback: Pool, pingMs: number) {
     this.#server = server;
     this.#dialer = dialer;
     this.#fallback = fallback;
@@ -33,16 +40,15 @@ export class Http2Pool {
     this.#offered = server.protocol === 'https:';
   }
 
-  send(outgoing: Outgoing): Exchange {
+  send(outgoing: Outgoing, receiver: Receiver): Exchange {
     let exchange: Exchange | undefined;
-    let aborted = false;
-    let fail: (reason: unknown) => void;
-    const start = async (): Promise<Incoming | undefined> => {
-      while (!aborted) {
+    let hasFailed = false;
+    const start = async (): Promise<void> => {
+      while (!hasFailed) {
         const session = this.#withRoom();
         if (session || !this.#offered) {
-          exchange = session ? this.#request(session, outgoing) : this.#fallback.send(outgoing);
-          return exchange.reply;
+          exchange = session ? request(session, outgoing, receiver) : this.#fallback.send(outgoing, receiver);
+          return;
         }
         this.#opening ??= this.#open().finally(() => {
           this.#opening = undefined;
@@ -50,17 +56,13 @@ export class Http2Pool {
         await this.#opening;
       }
     };
-    return {
-      reply: new Promise((resolve, reject) => {
-        fail = reject;
-        start().then((incoming) => incoming && resolve(incoming), reject);
-      }),
-      abort: (reason, silent) => {
-        aborted = true;
-        fail(reason);
-        exchange?.abort(reason, silent);
-      },
+    const abort = (reason: unknown, silent?: boolean): void => {
+      if (exchange) exchange.abort(reason, silent);
+      else if (!hasFailed) receiver.onError(reason);
+      hasFailed = true;
     };
+    start().catch(abort);
+    return { pause: () => exchange?.pause(), resume: () => exchange?.resume(), abort };
   }
 
   /** Lets open streams finish. */
@@ -128,28 +130,42 @@ export class Http2Pool {
       }
     }, this.#pingMs).unref();
   }
+}
 
-  #request(session: Session, { method, path, headers }: Outgoing): Exchange {
-    const stream: ClientHttp2Stream = session.http2.request({ ':method': method, ':path': path, ...headers });
-    session.room--;
-    const reply = new Promise<Incoming>((resolve, reject) => {
-      stream.on('response', (headers) => {
-        const complete = (): boolean => !stream.rstCode;
-        resolve({ status: headers[':status'] ?? 0, headers, body: stream, complete });
-      });
-      stream.on('error', (error) => reject(new StaleConnection(error.message)));
-      stream.on('close', () => {
-        session.room++;
-        reject(new StaleConnection('the connection was closed'));
-      });
-    });
-    const abort = (reason: unknown, silent = false): void => {
-      if (silent) session.http2.close();
-      stream.close(constants.NGHTTP2_CANCEL);
-      stream.destroy(reason as Error);
-    };
-    return { reply, abort };
-  }
+function request(session: Session, { method, path, headers }: Outgoing, receiver: Receiver): Exchange {
+  const stream: ClientHttp2Stream = session.http2.request({ ':method': method, ':path': path, ...headers });
+  let phase: 'sent' | 'answered' | 'over' = 'sent';
+  const fail = (reason: unknown): void => {
+    if (phase === 'over') return;
+    phase = 'over';
+    receiver.onError(reason);
+  };
+  const lose = (error: Error): void => fail(phase === 'sent' ? new StaleConnection(error.message) : error);
+  session.room--;
+  stream.on('response', (head) => {
+    if (phase !== 'sent') return;
+    phase = 'answered';
+    receiver.onHead(head[':status'] ?? 0, head as ReplyHeaders);
+  });
+  stream.on('data', (chunk: Buffer) => phase === 'answered' && receiver.onData(chunk));
+  stream.on('end', () => {
+    if (phase !== 'answered' || stream.rstCode) return;
+    phase = 'over';
+    receiver.onEnd();
+  });
+  stream.on('error', lose);
+  stream.on('close', () => {
+    session.room++;
+    if (phase !== 'over') lose(phase === 'sent' ? new Error('the connection was closed') : cutShort());
+  });
+  const abort = (reason: unknown, silent = false): void => {
+    if (phase === 'over') return;
+    fail(reason);
+    if (silent) session.http2.close();
+    stream.close(constants.NGHTTP2_CANCEL);
+    stream.destroy();
+  };
+  return { pause: () => stream.pause(), resume: () => stream.resume(), abort };
 }
 
 function destroy({ http2, socket }: Session, error?: Error): void {

@@ -5,6 +5,8 @@ import { randomUUID } from 'node:crypto';
 
 export type JsonObject = { [key: string]: unknown };
 
+/** Spelt out, because the engine can then skip ahead by a whole run's length. It rules out nearly every text. */
+const sixteenDigits = new RegExp('\\d'.repeat(16));
 const mayHoldLargeInteger = /(?:^|[:,[])\s*-?\d{16}/;
 const stringOrNumber = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const integer = /^-?[1-9]\d*$/;
@@ -12,7 +14,7 @@ const marker = `${randomUUID()}:`;
 const markedInteger = new RegExp(`"${marker}(-?\\d+)"`, 'g');
 
 export function parseJson(text: string): unknown {
-  if (!mayHoldLargeInteger.test(text)) return JSON.parse(text);
+  if (!sixteenDigits.test(text) || !mayHoldLargeInteger.test(text)) return JSON.parse(text);
   const marked = text.replace(stringOrNumber, (token) =>
     integer.test(token) && !Number.isSafeInteger(Number(token)) ? `"${marker}${token}"` : token,
   );
@@ -71,36 +73,4 @@ export function equalJson(a: unknown, b: unknown): boolean {
     Object.keys(a).every((key) => equalJson(a[key], getField(b, key))) &&
     Object.keys(b).every((key) => b[key] === undefined || Object.hasOwn(a, key))
   );
-}
-
-/**
- * A serialisation for hashing, which does not depend on key order. Strings carry their length in place of JSON's
- * escapes, which makes it three times as fast. Stamps store its hashes, so a change here rewrites every copy.
- */
-export function canonicalJson(value: unknown): string {
-  if (typeof value === 'string') return `"${value.length}:${value}`;
-  if (typeof value !== 'object' || value === null) return `${value ?? null};`;
-  let text = '';
-  if (Array.isArray(value)) {
-    for (const item of value) text += canonicalJson(item);
-    return `[${text}]`;
-  }
-  for (const key of sortedKeys(value)) {
-    const item = (value as JsonObject)[key];
-    if (item !== undefined) text += `${key.length}:${key}${canonicalJson(item)}`;
-  }
-  return `{${text}}`;
-}
-
-/** Most objects have a few keys, for which the built-in sort costs more to start than an insertion sort to finish. */
-function sortedKeys(object: object): string[] {
-  const keys = Object.keys(object);
-  if (keys.length > 32) return keys.sort();
-  for (let next = 1; next < keys.length; next++) {
-    const key = keys[next] as string;
-    let at = next;
-    for (; at > 0 && (keys[at - 1] as string) > key; at--) keys[at] = keys[at - 1] as string;
-    keys[at] = key;
-  }
-  return keys;
 }

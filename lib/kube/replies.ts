@@ -1,13 +1,13 @@
-import type { IncomingHttpHeaders } from 'node:http';
 import { messageOf, Outage, SyncError } from '../errors.ts';
 import { printable } from '../text.ts';
 import { ApiError, type Status } from './api.ts';
+import type { ReplyHeaders } from './exchange.ts';
 import { isJsonObject, type JsonObject } from './json.ts';
 import { parseWithinLimits } from './limits.ts';
 
 export interface Reply {
   status: number;
-  headers: IncomingHttpHeaders;
+  headers: ReplyHeaders;
   body: Buffer;
 }
 
@@ -53,8 +53,9 @@ export function retryAfterMs({ headers }: Reply): number {
 }
 
 export function warningsOf({ headers }: Reply): string[] {
-  const warnings = headers.warning?.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g) ?? [];
-  // Node reads a header as Latin-1; the server wrote UTF-8.
+  if (!headers.warning) return [];
+  const warnings = headers.warning.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g);
+  // A header is read as Latin-1; the server wrote UTF-8.
   return Array.from(warnings, ([, text = '']) => Buffer.from(text.replace(/\\(.)/g, '$1'), 'latin1').toString());
 }
 

@@ -6,12 +6,13 @@ import type { ClusterAccess, Credentials } from './access.ts';
 import { Call } from './call.ts';
 import { CredentialCache } from './credential-cache.ts';
 import { Dialer, type Route } from './dialer.ts';
-import { type Exchange, type Incoming, StaleConnection } from './exchange.ts';
+import { type Pool, type ReplyHeaders, StaleConnection } from './exchange.ts';
 import { Http1Pool } from './http1-pool.ts';
 import { Http2Pool } from './http2-pool.ts';
 import { Limiter } from './limiter.ts';
 import { MAX_EVENT_BYTES, TooLarge } from './limits.ts';
 import { parseProxyUrl, proxyFromEnvironment } from './proxy.ts';
+import { type OpenBody, type Received, Reception } from './reception.ts';
 import { describeNetworkError, type Reply, retryAfterMs, statusError } from './replies.ts';
 
 export interface TransportOptions {
@@ -44,16 +45,10 @@ interface Pools {
   http2: Http2Pool;
 }
 
-interface Opened extends Incoming {
-  exchange: Exchange;
-}
-
 const TIMEOUT_MS = 30_000;
 const CONNECT_TIMEOUT_MS = 10_000;
 /** How long after its `timeoutSeconds` a watch may take to end. */
 const WATCH_GRACE_MS = 5000;
-/** A reply that trickles in is given up after this many timeouts. */
-const MOST_TIMEOUTS = 10;
 const MOST_THROTTLED_TRIES = 10;
 const decompress = promisify(gunzip);
 
@@ -62,6 +57,8 @@ export class Transport {
   readonly endpoint: string;
   /** `the source (https://HOST)`, for messages. */
   readonly label: string;
+  /** `a reply from the source (https://HOST)`. */
+  readonly aReply: string;
   readonly #access: ClusterAccess;
   readonly #route: Route;
   readonly #basePath: string;
@@ -77,6 +74,7 @@ export class Transport {
     this.#basePath = server.pathname.replace(/\/+$/, '');
     this.endpoint = server.origin + this.#basePath;
     this.label = `the ${side} (${this.endpoint})`;
+    this.aReply = `a reply from ${this.label}`;
     const proxyUrl = access.proxyUrl ?? proxyFromEnvironment(server, process.env);
     const proxy = proxyUrl ? parseProxyUrl(proxyUrl) : undefined;
     if (proxyUrl && !proxy) {
@@ -90,6 +88,11 @@ export class Transport {
     this.#credentials = new CredentialCache(access.credentials, this.#closed.signal);
   }
 
+  get pace(): number | undefined {
+    const { isBinding, value } = this.#limiter.adaptive;
+    return isBinding ? value : undefined;
+  }
+
   /** Resolves with a successful reply, read whole. */
   async fetch(request: Request): Promise<Reply> {
     const call = new Call(request.signal, this.#closed.signal);
@@ -101,13 +104,13 @@ export class Transport {
   }
 
   /** Resolves once the server has accepted a request whose reply it will end after `lastsMs`. */
-  async stream(request: Request, lastsMs: number): Promise<AsyncIterable<Buffer>> {
+  async stream(request: Request, lastsMs: number): Promise<{ headers: ReplyHeaders; chunks: AsyncIterable<Buffer> }> {
     const call = new Call(request.signal, this.#closed.signal);
-    const { open } = await this.#retry(request, call, true).catch((error: unknown) => {
+    const { headers, open } = await this.#retry(request, call, true).catch((error: unknown) => {
       call.end();
       throw error;
     });
-    return this.#follow(open as Opened, call, lastsMs);
+    return { headers, chunks: this.#follow(open as OpenBody, call, lastsMs) };
   }
 
   close(): void {
@@ -120,13 +123,13 @@ export class Transport {
     }
   }
 
-  async #retry(request: Request, call: Call, keepOpen: boolean): Promise<Reply & { open?: Opened }> {
+  async #retry(request: Request, call: Call, keepOpen: boolean): Promise<Received> {
     let renewed = false;
     let stale = 0;
     let throttled = 0;
     let waitedMs = 0;
     for (;;) {
-      let reply: Reply;
+      let reply: Received;
       let credentials: Credentials;
       if (request.lane) await this.#limiter.acquire(request.lane, call);
       try {
@@ -135,7 +138,8 @@ export class Transport {
         call.throwIfCancelled();
         const sentAt = performance.now();
         // A server that keeps turning streams away may still answer over HTTP/1.1.
-        reply = await this.#try(stale < 2 ? request : { ...request, multiplex: false }, credentials, call, keepOpen);
+        const { http1, http2 } = this.#poolsFor(credentials);
+        reply = await this.#try(request.multiplex && stale < 2 ? http2 : http1, request, credentials, call, keepOpen);
         if (reply.status === 429 && request.lane) this.#limiter.adaptive.throttled(sentAt, performance.now());
         else if (request.gauge) this.#limiter.adaptive.answered(sentAt, performance.now());
       } catch (error) {
@@ -158,16 +162,14 @@ export class Transport {
   }
 
   async #try(
+    pool: Pool,
     request: Request,
-    credentials: Credentials,
+    { authorization }: Credentials,
     call: Call,
     keepOpen: boolean,
-  ): Promise<Reply & { open?: Opened }> {
-    const pools = this.#poolsFor(credentials);
+  ): Promise<Received> {
     const { method, body, maxBytes = MAX_EVENT_BYTES } = request;
-    const headers = { 'user-agent': 'kube-syncer', ...this.#access.headers, ...request.headers };
-    if (credentials.authorization) Object.assign(headers, { authorization: credentials.authorization });
-    if (body !== undefined) Object.assign(headers, { 'content-length': Buffer.byteLength(body) });
+    const headers = { 'user-agent': 'kube-syncer', authorization, ...this.#access.headers, ...request.headers };
     const beforeSend = (): void => {
       try {
         request.beforeSend?.();
@@ -176,79 +178,50 @@ export class Transport {
         throw error;
       }
     };
-    let timer: NodeJS.Timeout | undefined;
     try {
-      const pool = request.multiplex ? pools.http2 : pools.http1;
-      const exchange = pool.send({ method, path: this.#basePath + request.path, headers, body, beforeSend });
-      const giveUpAt = performance.now() + MOST_TIMEOUTS * this.#timeoutMs;
-      const expire = (): void => exchange.abort(new Error(`no answer within ${this.#timeoutMs / 1000} s`), true);
-      timer = setTimeout(expire, this.#timeoutMs);
-      call.onCancel(exchange.abort);
-      const incoming = await exchange.reply;
-      const { status } = incoming;
-      if (keepOpen && status < 300) {
-        return { status, headers: incoming.headers, body: Buffer.alloc(0), open: { ...incoming, exchange } };
+      const outgoing = { method, path: this.#basePath + request.path, headers, body, beforeSend };
+      const options = { what: this.aReply, timeoutMs: this.#timeoutMs, maxBytes, keepOpen };
+      const { exchange, reply } = new Reception(pool, outgoing, options);
+      call.onCancel((reason) => exchange.abort(reason));
+      const received = await reply;
+      if (received.headers['content-encoding'] === 'gzip' && !received.open) {
+        received.body = await decompress(received.body, { maxOutputLength: maxBytes, chunkSize: 256 * 1024 });
       }
-      const bytes = await this.#read(incoming, maxBytes, () => performance.now() < giveUpAt && timer?.refresh());
-      return { status, headers: incoming.headers, body: bytes };
+      return received;
     } catch (error) {
+      if ((error as NodeJS.ErrnoException | undefined)?.code === 'ERR_BUFFER_TOO_LARGE')
+        throw new TooLarge(this.aReply, maxBytes);
       throw error instanceof StaleConnection || error instanceof TooLarge ? error : this.#outage(error);
-    } finally {
-      clearTimeout(timer);
     }
   }
 
-  async #read({ body, headers, complete }: Incoming, maxBytes: number, onProgress: () => void): Promise<Buffer> {
-    const tooLarge = (): Error => new TooLarge(`a reply from ${this.label}`, maxBytes);
-    const chunks: Buffer[] = [];
-    let size = 0;
-    // Events, because an async iterator costs more to set up than a small reply costs to read.
-    await new Promise((resolve, reject) => {
-      if (body.destroyed) return reject(body.errored ?? new Error('the reply was cut short'));
-      body.on('end', resolve).on('close', resolve).on('error', reject);
-      body.on('data', (chunk: Buffer) => {
-        onProgress();
-        chunks.push(chunk);
-        size += chunk.length;
-        if (size > maxBytes) body.destroy(tooLarge());
-      });
-    });
-    if (!body.readableEnded || !complete()) throw new Error('the reply was cut short');
-    const bytes = (chunks.length === 1 && chunks[0]) || Buffer.concat(chunks, size);
-    if (headers['content-encoding'] !== 'gzip') return bytes;
-    return decompress(bytes, { maxOutputLength: maxBytes, chunkSize: 256 * 1024 }).catch((error) => {
-      throw error.code === 'ERR_BUFFER_TOO_LARGE' ? tooLarge() : error;
-    });
-  }
-
-  #follow({ body, exchange, complete }: Opened, call: Call, lastsMs: number): AsyncIterable<Buffer> {
+  #follow(body: OpenBody, call: Call, lastsMs: number): AsyncIterable<Buffer> {
     const graceMs = Math.min(WATCH_GRACE_MS, this.#timeoutMs);
     let heardAt = 0;
     const check = (): void => {
       // A backlog may still be arriving, or be waiting for the reader.
-      if (performance.now() - heardAt < graceMs || body.readableLength > 0) timer = setTimeout(check, graceMs).unref();
-      else exchange.abort(new Error('a watch stayed silent past its timeout'), true);
+      if (performance.now() - heardAt < graceMs || body.isWaitingForReader) timer = setTimeout(check, graceMs).unref();
+      else body.abort(new Error('a watch stayed silent past its timeout'), true);
     };
     let timer = setTimeout(check, lastsMs + graceMs).unref();
     call.onCancel((reason) => {
       clearTimeout(timer);
-      exchange.abort(reason);
+      body.abort(reason);
     });
     const outage = (error: unknown): Outage => this.#outage(error);
     return (async function* () {
       try {
-        for await (const chunk of body) {
+        for (let chunks = await body.take(); chunks.length > 0; chunks = await body.take()) {
           heardAt = performance.now();
-          yield chunk as Buffer;
+          yield (chunks.length === 1 && chunks[0]) || Buffer.concat(chunks);
         }
-        if (!complete()) throw new Error('a watch was cut');
       } catch (error) {
         call.throwIfCancelled();
         throw outage(error);
       } finally {
         clearTimeout(timer);
         call.end();
-        if (!body.readableEnded) exchange.abort(new Error('the watch was left'));
+        body.abort(new Error('the watch was left'));
       }
     })();
   }

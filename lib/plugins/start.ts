@@ -2,7 +2,8 @@ import { basename } from 'node:path';
 import type { PluginConfig } from '../config/selection-schema.ts';
 import type { SyncConfig } from '../config/types.ts';
 import { messageOf, Outage } from '../errors.ts';
-import { canonicalJson, type JsonObject, stringifyJson } from '../kube/json.ts';
+import { canonicalBytes } from '../kube/canonical.ts';
+import { type JsonObject, stringifyJson } from '../kube/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { applyJsonPatch } from '../shape/patch.ts';
 import { withoutSecrets } from '../shape/redact.ts';
@@ -83,7 +84,14 @@ async function configure(
   };
   return {
     rule,
-    fingerprint: canonicalJson([config.lambda, config.grpc, version, config.match, config.settings, settings]),
+    fingerprint: canonicalBytes([
+      config.lambda,
+      config.grpc,
+      version,
+      config.match,
+      config.settings,
+      settings,
+    ]).toString(),
     select: hooks.includes('select') ? select : undefined,
     transform: hooks.includes('transform') ? transform : undefined,
     close: caller.close,

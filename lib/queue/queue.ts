@@ -28,7 +28,7 @@ interface Entry<Group> extends Job<Group> {
 export interface QueueOptions<Group> {
   clock: Clock;
   /** How many keys run at once in each lane; in a burst, up to twice as many. */
-  slots: number;
+  slots(): number;
   /** Past this many bytes of waiting bodies, only keys are kept. */
   bodyBudget: number;
   /** Resolves `done` once the key is applied or parked. It never rejects. */
@@ -56,6 +56,15 @@ export class Queue<Group> {
   constructor(options: QueueOptions<Group>) {
     this.options = options;
     setMaxListeners(0, this.closing.signal);
+  }
+
+  get slots(): number {
+    return this.options.slots();
+  }
+
+  /** More bulk work would start at once. */
+  get wantsBulk(): boolean {
+    return this.lanes.bulk.size === 0 && this.busy.bulk < this.slots;
   }
 
   sizeOf(group: Group): number {
@@ -130,11 +139,11 @@ export class Queue<Group> {
   }
 
   private fill(): void {
-    const { slots } = this.options;
+    const { slots } = this;
     for (const lane of ['live', 'bulk'] as const) {
       if (this.busy[lane] >= slots) continue;
-      // Bulk work starts in bursts: one job at a time, between two waits, would run on cold processor caches.
-      const most = lane === 'bulk' ? 2 * slots - 1 : slots;
+      // A backlog starts in bursts: one job at a time, between two waits, would run on cold processor caches.
+      const most = 2 * slots - 1;
       for (const entry of this.lanes[lane]) {
         if (this.busy[lane] >= most || this.closing.signal.aborted) break;
         this.start(entry);
@@ -162,6 +171,8 @@ export class Queue<Group> {
   private finish(entry: Entry<Group>): void {
     this.freeSlot(entry);
     this.bodyBytes -= entry.work.bytes ?? 0;
+    // A Map's outgrown tables still point to the entry until a full collection, and would keep its body that long.
+    dropBody(entry.work);
     for (const hold of entry.work.holds ?? []) hold.release();
     for (const wake of entry.waiters) wake();
     if (entry.next) {

@@ -2,11 +2,11 @@ import { basename } from 'node:path';
 import { shortHash } from '../apply/stamp.ts';
 import type { PluginConfig } from '../config/selection-schema.ts';
 import type { SyncConfig } from '../config/types.ts';
-import { canonicalJson } from '../kube/json.ts';
+import { canonicalBytes } from '../kube/canonical.ts';
 
 // One config usually serves both `record` and `replay`. A transform that halves requests must not run in both.
 
-const digest = (step: unknown): string => shortHash(canonicalJson(step), 10);
+const digest = (step: unknown): string => shortHash(canonicalBytes(step), 10);
 
 /** Without the paths that differ from one machine to the next. */
 const portable = ({ module, tls, ...plugin }: PluginConfig): unknown => ({

@@ -25,8 +25,11 @@ export interface ReadOptions {
   onBytes?: (count: number) => void;
 }
 
+/** A burst of work should not have to wait for the disk. */
+const READ_BYTES = 256 * 1024;
+
 export function filePart(path: string, size: number): Part {
-  return { name: path, size, open: () => createReadStream(path) };
+  return { name: path, size, open: () => createReadStream(path, { highWaterMark: READ_BYTES }) };
 }
 
 /** A file, a prefix in S3, or a folder of segments that were downloaded from one. */

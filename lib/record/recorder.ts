@@ -6,7 +6,7 @@ import { definitionCheck, type PlannedResource, planResources } from '../engine/
 import { SyncError } from '../errors.ts';
 import { onAbort } from '../kube/abort.ts';
 import type { Discovery, Source } from '../kube/api.ts';
-import { canonicalJson } from '../kube/json.ts';
+import { canonicalBytes } from '../kube/canonical.ts';
 import { DEFINITIONS, SECRETS } from '../kube/well-known.ts';
 import { profileFor } from '../profiles/index.ts';
 import { pipelineFor } from '../select/pipeline.ts';
@@ -65,7 +65,7 @@ export async function record(given: RecorderOptions): Promise<RecorderResult> {
   try {
     const ledger = await journal.load(signal);
     const settings = shortHash(
-      canonicalJson([identity, sync.profile, sync.resources, pipeline.fingerprint, anonymizeKey]),
+      canonicalBytes([identity, sync.profile, sync.resources, pipeline.fingerprint, anonymizeKey]),
     );
     if (ledger.header && ledger.header.settings !== settings && !journal.followsChanges)
       throw otherSettings(journal.name);

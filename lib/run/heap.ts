@@ -6,4 +6,6 @@ import { setFlagsFromString } from 'node:v8';
  */
 export function keepHeapSmall(growthPercent = 60): void {
   setFlagsFromString(`--heap-growing-percent=${growthPercent}`);
+  // Little survives a minor collection, so its helper threads cost more processor time than they save.
+  setFlagsFromString('--no-parallel-scavenge');
 }

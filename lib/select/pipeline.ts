@@ -1,6 +1,7 @@
 import { shortHash } from '../apply/stamp.ts';
 import type { SyncConfig } from '../config/types.ts';
-import { canonicalJson, cloneJson } from '../kube/json.ts';
+import { canonicalBytes } from '../kube/canonical.ts';
+import { cloneJson } from '../kube/json.ts';
 import type { KubeObject, Resource } from '../kube/objects.ts';
 import type { Decision } from '../plugins/types.ts';
 import { mapNamespaceReferences } from '../shape/namespace-references.ts';
@@ -29,7 +30,7 @@ export function pipelineOf(sync: SyncConfig, rules: Rules): Pipeline {
     mapReferences(resource, copy) {
       if (names.size > 0) mapNamespaceReferences(resource, copy, mapNamespace);
     },
-    fingerprint: shortHash(canonicalJson([sync.select, sync.namespaceMap, sync.transforms, !!sync.redact, plugins])),
+    fingerprint: shortHash(canonicalBytes([sync.select, sync.namespaceMap, sync.transforms, !!sync.redact, plugins])),
     async close() {
       for (const plugin of rules.plugins) plugin.close();
     },

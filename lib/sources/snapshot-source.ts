@@ -11,7 +11,8 @@ import type {
   WatchEvent,
   WatchOptions,
 } from '../kube/api.ts';
-import { canonicalJson, equalJson } from '../kube/json.ts';
+import { canonicalBytes } from '../kube/canonical.ts';
+import { equalJson } from '../kube/json.ts';
 import { compareVersions, type Key, type KubeObject, keyOf, type ObjectName, type Resource } from '../kube/objects.ts';
 import { defaultUid, type KindId, kindIdOf } from './catalog.ts';
 import { freshVersion, MemorySource } from './memory-source.ts';
@@ -119,7 +120,7 @@ export class SnapshotSource extends MemorySource {
     let newest = 0;
     for (const [id, { object }] of objects) {
       const { metadata } = object;
-      const hash = shortHash(canonicalJson(object));
+      const hash = shortHash(canonicalBytes(object));
       this.#held.set(id, { kind: kindIdOf(object), key: keyOf(metadata), hash });
       if (before.get(id)?.hash !== hash) this.put(object, metadata.uid || defaultUid(object), ++version);
       newest = Math.max(newest, Date.parse(metadata.creationTimestamp ?? '') || 0);

@@ -12,7 +12,7 @@ function queueOf(run, settings = {}) {
   const clock = time.clock();
   const queue = new Queue({
     clock,
-    slots: 1,
+    slots: () => 1,
     bodyBudget: 100,
     onProgress() {},
     run: (job) => run(job, clock, queue),

@@ -27,7 +27,7 @@ test.each([
 ])('keeps busy a server that takes %d ms and is %d ms away, without a long queue', (serviceMs, roundTrip) => {
   const { ofCeiling, latency } = drive(new AdaptiveLimit(128), { serviceMs, roundTrip }, 20_000);
   expect(ofCeiling).toBeGreaterThan(0.95);
-  expect(latency).toBeLessThan(1.5 * roundTrip + 130);
+  expect(latency).toBeLessThan(1.5 * roundTrip + 80);
 });
 
 test('backs off when the server slows down, and recovers when it has only moved further away', () => {
@@ -38,6 +38,17 @@ test('backs off when the server slows down, and recovers when it has only moved 
   expect(limit.value).toBeLessThan(before / 4);
   drive(limit, { serviceMs: 1, roundTrip: 400, start: 1e6 });
   expect(limit.value).toBe(128);
+});
+
+test('is binding from the time a request waits for it until a round in which none does', () => {
+  const limit = new AdaptiveLimit(128);
+  const round = () => {
+    for (let left = limit.value; left > 0; left--) limit.answered(0, 1);
+    return limit.isBinding;
+  };
+  expect(limit.isBinding).toBe(false);
+  limit.reached();
+  expect([limit.isBinding, round(), round()]).toEqual([true, true, false]);
 });
 
 test('halves once for refusals that were in flight together, down to one', () => {

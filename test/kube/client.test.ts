@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
+import { NeedsWholeEvents } from '../../lib/kube/api.ts';
 import { accessFromKubeconfigFile } from '../../lib/kube/kubeconfig.ts';
 import { compareVersions } from '../../lib/kube/objects.ts';
 import {
@@ -98,6 +99,56 @@ test('lists in pages, whole or as metadata', async () => {
     version: first.version,
     items: [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: expect.objectContaining(named('c')) }],
   });
+});
+
+test('lists lazily what it lists at once', async () => {
+  const client = await open();
+  await plane.createCrd(crd('widgets.example.com'));
+  const spec = { items: [{ text: '"items":[{"é":"}]\\"}]' }], big: 9007199254740993n };
+  for (const name of ['a', 'b', 'c']) {
+    await client.create(widgets, widget(name, { spec }));
+    await client.create(configMaps, configMap(name, { data: spec.items[0] }));
+  }
+  for (const resource of [widgets, configMaps]) {
+    const options = { namespace: 'default', limit: 2 };
+    const [whole, lazy] = [await client.list(resource, options), await client.listLazily(resource, options)];
+    expect(Array.isArray(lazy.items)).toBe(false);
+    expect([[...lazy.items], Boolean(lazy.continue)]).toEqual([whole.items, true]);
+    expect(whole.items).toHaveLength(2);
+  }
+});
+
+test.each([
+  ['is deleted', () => plane.delete(configMap('a'))],
+  [
+    'begins to terminate',
+    async () => {
+      await plane.patch(configMap('a'), { metadata: { finalizers: ['example.com/hold'] } });
+      await plane.delete(configMap('a'));
+    },
+  ],
+])('skims a watch until an object %s, and leaves that event for the next', async (_, lose) => {
+  const client = await open();
+  const { version } = await client.position(configMaps);
+  const options = { namespace: 'default', timeoutSeconds: 30 };
+  const skimming = await client.watch(configMaps, { ...options, version, skim: true });
+  const created = await plane.create(configMap('a', { metadata: { annotations: { long: 'x'.repeat(200_000) } } }));
+  const changed = await plane.patch(created, { data: { a: 'b' } });
+  await lose();
+  const events = [];
+  await expect(collect(skimming, events)).rejects.toBeInstanceOf(NeedsWholeEvents);
+  const versions = events.map(({ object }) => object.metadata.resourceVersion);
+  expect(new Set(events.map(({ type }) => type))).toEqual(new Set(['BOOKMARK']));
+  expect(versions).toEqual(expect.arrayContaining([created, changed].map(({ metadata }) => metadata.resourceVersion)));
+  const whole = await client.watch(configMaps, { ...options, version: versions.at(-1) });
+  const { type, object } = (await whole[Symbol.asyncIterator]().next()).value;
+  expect([type === 'DELETED' || 'deletionTimestamp' in object.metadata, object.data]).toEqual([true, { a: 'b' }]);
+});
+
+test('leaves an expired cursor for an ordinary watch to report', async () => {
+  await plane.createCrd(crd('widgets.example.com'));
+  const skimming = (await open()).watch(widgets, { version: '1', timeoutSeconds: 5, skim: true });
+  await expect(collect(skimming)).rejects.toBeInstanceOf(NeedsWholeEvents);
 });
 
 test('keeps 64-bit integers and the deepest nesting that Kubernetes takes', async () => {

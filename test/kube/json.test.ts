@@ -1,7 +1,10 @@
 import fc from 'fast-check';
 import { stringify } from 'lossless-json';
 import { expect, test } from 'vitest';
-import { canonicalJson, cloneJson, equalJson, parseJson, stringifyJson } from '../../lib/kube/json.ts';
+import { shortHash } from '../../lib/apply/stamp.ts';
+import { canonicalBytes } from '../../lib/kube/canonical.ts';
+import { cloneJson, equalJson, parseJson, stringifyJson } from '../../lib/kube/json.ts';
+import { splitList } from '../../lib/kube/list-items.ts';
 
 const int64 = fc
   .bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n })
@@ -37,13 +40,71 @@ test('any JSON survives parsing, cloning and writing, to the byte', () => {
   );
 });
 
-test('two values have the same canonical text exactly when they are equal', () => {
+const canonical = (item) => canonicalBytes(item).toString('hex');
+
+test('two values have the same canonical bytes exactly when they are equal', () => {
   fc.assert(
     fc.property(value, value, (a, b) => {
-      expect(canonicalJson({ a, b })).toBe(canonicalJson({ b, a }));
-      expect(canonicalJson(a) === canonicalJson(b)).toBe(equalJson(a, b));
+      expect(canonical({ a, b })).toBe(canonical({ b, a }));
+      expect(canonical(a) === canonical(b)).toBe(equalJson(a, b));
     }),
   );
+});
+
+/** The serialisation whose hashes released stamps hold. */
+function stampedText(item) {
+  if (typeof item === 'string') return `"${item.length}:${item}`;
+  if (typeof item !== 'object' || item === null) return `${item ?? null};`;
+  if (Array.isArray(item)) return `[${item.map(stampedText).join('')}]`;
+  const keys = Object.keys(item)
+    .filter((key) => item[key] !== undefined)
+    .sort();
+  return `{${keys.map((key) => `${key.length}:${key}${stampedText(item[key])}`).join('')}}`;
+}
+
+test('canonical bytes stay those that stamps in a target were made from', () => {
+  const sample = {
+    b: [1, 2.5, null, true, 9007199254740993n],
+    a: { é: '😀', gone: undefined },
+    long: 'x'.repeat(100_000),
+  };
+  expect(shortHash(canonicalBytes(sample))).toBe('HJkM3Yu1kvniPvFE');
+  const lengths = fc.constantFrom(9, 10, 64, 65, 99, 100, 21_840, 65_530);
+  const long = fc.tuple(fc.constantFrom('a', 'é', '€', '\ud800'), lengths).map(([unit, count]) => unit.repeat(count));
+  const wide = fc.dictionary(text, value, { minKeys: 33, maxKeys: 40 });
+  fc.assert(
+    fc.property(fc.array(fc.oneof(value, long, wide), { maxLength: 4 }), (item) =>
+      canonicalBytes(item).equals(Buffer.from(stampedText(item))),
+    ),
+    { numRuns: 300 },
+  );
+});
+
+test('a list cut into items reads as the whole list does, or is left whole', () => {
+  const item = fc
+    .array(fc.tuple(fc.oneof(text, fc.constant('items')), value), { maxLength: 3 })
+    .map(Object.fromEntries);
+  fc.assert(
+    fc.property(value, fc.array(item, { maxLength: 4 }), value, (before, items, after) => {
+      const sent = Buffer.from(stringify({ before: { items: [before] }, note: '"items":[{}]', items, after }));
+      const split = splitList(sent);
+      expect(split.items.map(String)).toEqual(items.map((each) => stringify(each)));
+      expect(parseJson(String(split.envelope))).toEqual({ ...parseJson(String(sent)), items: [] });
+    }),
+    { numRuns: 500 },
+  );
+  const odd = [
+    '',
+    '[]',
+    '{"items":null}',
+    '{"items":[1]}',
+    '{"items":[{},]}',
+    '{"items":[{}{}]}',
+    '{"items":[{"a":"}]}',
+    '{"items":[{}',
+  ];
+  odd.push(`{"items":[{"a":${'['.repeat(10_200)}${']'.repeat(10_200)}}]}`);
+  expect(odd.filter((each) => splitList(Buffer.from(each)))).toEqual([]);
 });
 
 test('reads a large integer beside a string of megabytes of escapes', () => {

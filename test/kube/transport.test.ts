@@ -119,6 +119,22 @@ describe('answers', () => {
     expect(requests).toHaveLength(1);
   });
 
+  test('a lazy page with a broken item fails when it is reached, and a broken list at once', async () => {
+    const list = (items) => `{"metadata":{"resourceVersion":"7"},"items":[${JSON.stringify(object)},${items}`;
+    const bodies = [
+      list('{"metadata":{"name":oops}}]}'),
+      list('{"no":"metadata"}]}'),
+      list('{"metadata":{}}]'),
+      '{"items":[]}',
+    ];
+    const { client } = await server((response, n) => response.end(bodies[n - 1]));
+    for (const _ of [1, 2]) {
+      const { items } = await client.listLazily(configMaps);
+      expect(() => [...items]).toThrow(expect.objectContaining(outage));
+    }
+    for (const _ of [3, 4]) await expect(client.listLazily(configMaps)).rejects.toMatchObject(outage);
+  });
+
   test('a page that is too large is asked for in parts', async () => {
     const huge = gzipSync(Buffer.alloc(33 * 2 ** 20, ' '));
     const { client, requests } = await server((response, n) => {

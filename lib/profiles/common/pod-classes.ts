@@ -3,7 +3,7 @@ import { HELPER_PREFIX } from '../../apply/stamp.ts';
 import { systemClock } from '../../clock.ts';
 import { Refusal } from '../../errors.ts';
 import type { ApiError } from '../../kube/api.ts';
-import { canonicalJson } from '../../kube/json.ts';
+import { canonicalBytes } from '../../kube/canonical.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import type { RuleContext } from '../types.ts';
 import { type PodSpec, podSpec } from './pod-types.ts';
@@ -79,7 +79,7 @@ async function ensurePriorityClass(spec: PodSpec, context: RuleContext): Promise
 // The Pod already holds its class's node selector and tolerations, so the stand-in needs only the overhead.
 async function standInForRuntime(spec: PodSpec, context: RuleContext): Promise<boolean> {
   const digest = createHash('sha256')
-    .update(canonicalJson(spec.overhead ?? {}))
+    .update(canonicalBytes(spec.overhead ?? {}))
     .digest('hex');
   const name = `${HELPER_PREFIX}runtime-${digest.slice(0, 10)}`;
   if (spec.runtimeClassName === name) return false;

@@ -1,5 +1,6 @@
 import { PREFIX, shortHash } from '../../apply/stamp.ts';
-import { canonicalJson, cloneJson, equalJson, type JsonObject } from '../../kube/json.ts';
+import { canonicalBytes } from '../../kube/canonical.ts';
+import { cloneJson, equalJson, type JsonObject } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import type { Step } from '../types.ts';
 import { type Container, type PodSpec, podSpec } from './pod-types.ts';
@@ -13,7 +14,7 @@ export const SPEC_DIGEST = `${PREFIX}spec`;
 const CONTAINER_LISTS = ['containers', 'initContainers'] as const;
 
 function digest(value: unknown): string {
-  return shortHash(canonicalJson(value), 8);
+  return shortHash(canonicalBytes(value), 8);
 }
 
 function fixedDigest(spec: PodSpec): string {

@@ -1,19 +1,21 @@
 import type { Key } from '../../kube/objects.ts';
 
-/** Twice what the engine works on at once. More would only wait, parsed, until the garbage collector had to move it. */
-const MOST = 256;
-const REFILL_AT = 160;
-
 /**
  * Roughly the objects that the engine has yet to deal with. It sets the pace and nothing else, so it can do without
  * their kinds, and without the outcomes that never come.
  */
 export class Backlog {
   readonly #keys = new Set<Key>();
+  readonly #slots: () => number;
   #onRoom?: () => void;
 
+  constructor(slots: () => number) {
+    this.#slots = slots;
+  }
+
+  /** With the engine's next burst in hand. More would only wait, parsed, until the garbage collector had to move it. */
   get isFull(): boolean {
-    return this.#keys.size >= MOST;
+    return this.#keys.size >= 3 * this.#slots();
   }
 
   add(key: Key): void {
@@ -22,7 +24,7 @@ export class Backlog {
 
   done(key: Key): void {
     this.#keys.delete(key);
-    if (this.#keys.size <= REFILL_AT) this.#onRoom?.();
+    if (this.#keys.size <= 2 * this.#slots()) this.#onRoom?.();
   }
 
   clear(): void {

@@ -1,5 +1,6 @@
 import { type Clock, systemClock } from '../../clock.ts';
 import type { SyncConfig } from '../../config/types.ts';
+import { slotsFor } from '../../engine/slots.ts';
 import type { SyncEvent, WindowOptions, WindowResult } from '../../engine/types.ts';
 import { syncWindow } from '../../engine/window.ts';
 import { SyncError } from '../../errors.ts';
@@ -112,7 +113,7 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
   const settler = options.settle
     ? new Settler({ target, namespaceMap: sync.namespaceMap, clock, onNote: note })
     : undefined;
-  const backlog = new Backlog();
+  const backlog = new Backlog(() => slotsFor(sync, target));
   const over = new AbortController();
   const unsubscribe = onAbort(signal, () => over.abort());
   let feeding: Promise<boolean> | undefined;
