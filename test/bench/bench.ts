@@ -2,9 +2,9 @@ import type { Json } from '../local/api.ts';
 import type { Plane } from '../local/plane.ts';
 import { type OwnPlane, SOURCE_CIDR, startPlane } from '../local/start-plane.ts';
 import { startTable } from '../local/table.ts';
-import { bestConcurrency, postRate, prepare } from './ceiling.ts';
+import { bestConcurrency, bodiesIn, postRate } from './ceiling.ts';
 import type { Figure } from './figures.ts';
-import { PodMould, podName, prepareForPods, type Size, surroundings } from './load.ts';
+import { PodMould, podName, type Size, surroundings } from './load.ts';
 import { startStub } from './stub.ts';
 import { catchUp, checkpointOf, dropLease, type Wiring } from './worker.ts';
 
@@ -54,7 +54,7 @@ export class Bench {
   readonly copied = once(async () => {
     const [source, target, table] = await Promise.all([this.source(), startPlane(), startTable()]);
     const run = await this.firstCopy(target, { source, target, table });
-    const bodies = (await target.list('/api/v1/pods')).map(prepare);
+    const bodies = await bodiesIn(target);
     return { source, target, table, run, bodies };
   });
 
@@ -71,18 +71,12 @@ export class Bench {
   /** The bare client's best. */
   readonly concurrency = once(async () => {
     const { bodies } = await this.copied();
-    return this.onPreparedTarget((target) => bestConcurrency(target, bodies));
+    return bestConcurrency(await this.freshTarget(), bodies).finally(() => this.cleanUp());
   });
 
   async ceiling() {
     const [{ bodies }, concurrency] = [await this.copied(), await this.concurrency()];
-    return { rate: await this.onPreparedTarget((target) => postRate(target, bodies, concurrency)) };
-  }
-
-  async onPreparedTarget<T>(measure: (target: Plane) => Promise<T>) {
-    const target = await this.freshTarget();
-    await prepareForPods(target, this.size);
-    return measure(target).finally(() => this.cleanUp());
+    return postRate(await this.freshTarget(), bodies, concurrency).finally(() => this.cleanUp());
   }
 
   /** Times a first copy into `target`, which `wiring` may reach by another way, and checks that every Pod arrived. */

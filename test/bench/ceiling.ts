@@ -3,22 +3,48 @@ import type { Json } from '../local/api.ts';
 import type { Plane } from '../local/plane.ts';
 import { inParallel } from '../local/wait.ts';
 
-export const CONCURRENCIES = [4, 16, 64];
+export const CONCURRENCIES = [16, 32, 64, 128];
 
-export interface Prepared {
+interface Prepared {
   path: string;
   body: Buffer;
 }
 
-/** A copy, as it was before the target added its own fields. */
-export function prepare({ metadata, status: _, ...rest }: Json): Prepared {
-  const { name, namespace, labels, annotations } = metadata;
-  const body = Buffer.from(JSON.stringify({ ...rest, metadata: { name, namespace, labels, annotations } }));
-  return { path: `/api/v1/namespaces/${namespace}/pods`, body };
+/** All that a first copy created. Each stage is needed by the next. */
+export interface Bodies {
+  stages: Prepared[][];
+  pods: Prepared[];
 }
 
-/** Pods a second, for a client that only sends: it asks for the shortest reply, and does not read it. */
-export async function postRate({ url, ca, token }: Plane, pods: Prepared[], concurrency: number) {
+/** The copies in a target, as they were before it added its own fields. */
+export async function bodiesIn(target: Plane): Promise<Bodies> {
+  const copiesOf = async (plural: string) => {
+    const copies: Prepared[] = [];
+    for (let token = '', first = true; first || token; first = false) {
+      const query = new URLSearchParams({ labelSelector: 'kube-syncer/sync', limit: '5000', continue: token });
+      const { items, metadata }: Json = await target.get(`/api/v1/${plural}?${query}`);
+      for (const item of items) copies.push(prepare(plural, item));
+      token = metadata.continue;
+    }
+    return copies;
+  };
+  const others = [
+    ...(await copiesOf('serviceaccounts')),
+    ...(await copiesOf('nodes')),
+    ...(await copiesOf('services')),
+  ];
+  return { stages: [await copiesOf('namespaces'), others], pods: await copiesOf('pods') };
+}
+
+function prepare(plural: string, { metadata, status, ...rest }: Json): Prepared {
+  const { name, namespace, labels, annotations } = metadata;
+  const object = { ...rest, metadata: { name, namespace, labels, annotations }, ...(plural === 'nodes' && { status }) };
+  const path = `/api/v1/${namespace ? `namespaces/${namespace}/` : ''}${plural}`;
+  return { path, body: Buffer.from(JSON.stringify(object)) };
+}
+
+/** A client that only sends: it asks for the shortest reply in JSON, and does not read it. */
+function bareClient({ url, ca, token }: Plane) {
   const agent = new https.Agent({ keepAlive: true, ca });
   const headers = {
     authorization: `Bearer ${token}`,
@@ -33,21 +59,38 @@ export async function postRate({ url, ca, token }: Plane, pods: Prepared[], conc
       });
       request.once('error', reject).end(body);
     });
-  const began = performance.now();
-  await inParallel(pods, concurrency, post);
-  agent.destroy();
-  return (pods.length * 1000) / (performance.now() - began);
+  return {
+    /** Resolves with the milliseconds that it took. */
+    async post(stages: Prepared[][], concurrency: number) {
+      const began = performance.now();
+      for (const stage of stages) await inParallel(stage, concurrency, post);
+      return performance.now() - began;
+    },
+    close: () => agent.destroy(),
+  };
 }
 
-/** Tries each concurrency twice, in mirrored order, so that none gains from meeting a warmer server. */
-export async function bestConcurrency(plane: Plane, pods: Prepared[]) {
-  const trials = [...CONCURRENCIES, ...CONCURRENCIES.toReversed()];
-  const length = Math.ceil(pods.length / 20);
+/** Pods a second. As for a copy, the time includes the objects that they need. */
+export async function postRate(plane: Plane, { stages, pods }: Bodies, concurrency: number) {
+  const client = bareClient(plane);
+  return (pods.length * 1000) / (await client.post([...stages, pods], concurrency).finally(client.close));
+}
+
+/**
+ * Tries each concurrency four times, in mirrored order, so that none gains from meeting a warmer server. The
+ * connections are opened first: in so short a trial their handshakes would count against the higher ones.
+ */
+export async function bestConcurrency(plane: Plane, { stages, pods }: Bodies) {
+  const mirrored = [...CONCURRENCIES, ...CONCURRENCIES.toReversed()];
+  const trials = [...mirrored, ...mirrored];
+  const length = Math.min(Math.floor(pods.length / (trials.length + 1)), 1000);
   const share = (index: number) => pods.slice(index * length, (index + 1) * length);
-  await postRate(plane, share(trials.length), 16);
+  const client = bareClient(plane);
+  await client.post([...stages, share(trials.length)], Math.max(...CONCURRENCIES));
   const totals = new Map<number, number>();
   for (const [index, concurrency] of trials.entries()) {
-    totals.set(concurrency, (totals.get(concurrency) ?? 0) + (await postRate(plane, share(index), concurrency)));
+    totals.set(concurrency, (totals.get(concurrency) ?? 0) + (await client.post([share(index)], concurrency)));
   }
-  return [...totals].sort(([, a], [, b]) => b - a)[0]?.[0] as number;
+  client.close();
+  return [...totals].sort(([, a], [, b]) => a - b)[0]?.[0] as number;
 }

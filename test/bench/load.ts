@@ -93,11 +93,14 @@ export async function prepareForPods(plane: Plane, size: Size) {
 
 /** Makes any number of Pods out of one that a real API server has created, bound and given a status. */
 export class PodMould {
+  /** A Node's status as a server stores it, with the defaults that a recording of a real cluster has. */
+  readonly nodeStatus: Json;
   readonly #json: string;
   readonly #stored: string;
   readonly #names: ReturnType<typeof namesOf>;
 
-  private constructor(pod: Json, stored: string) {
+  private constructor(pod: Json, stored: string, nodeStatus: Json) {
+    this.nodeStatus = nodeStatus;
     this.#json = JSON.stringify(pod);
     this.#stored = Buffer.from(stored, 'base64').toString('latin1');
     this.#names = { ...namesOf(0, { pods: 1, nodes: 1 }), uid: pod.metadata.uid };
@@ -117,8 +120,9 @@ export class PodMould {
     await plane.bind(await plane.get(path), node);
     const pod = await plane.patch(`${path}/status?fieldManager=kubelet`, { status: runningStatus() });
     const stored = (await plane.etcd.contents())[`/registry/pods/${namespace}/${name}`] as string;
+    const { status } = await plane.create(make.node(node));
     await plane.reset();
-    return new PodMould(pod, stored);
+    return new PodMould(pod, stored, status);
   }
 
   get bytes() {

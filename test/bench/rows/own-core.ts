@@ -4,7 +4,6 @@ import { startTable } from '../../local/table.ts';
 import type { Row } from '../bench.ts';
 import { postRate } from '../ceiling.ts';
 import { figure } from '../figures.ts';
-import { prepareForPods } from '../load.ts';
 import { replayInto } from './replay.ts';
 
 const mask = /: ([0-9a-f]+)$/m.exec(
@@ -37,10 +36,7 @@ export const ownCore: Row = async (bench) => {
   const { rate } = await rateOn(async (target) =>
     bench.firstCopy(target, { source, target, table: await bench.forThisRow(startTable()) }),
   );
-  const ceiling = await rateOn(async (target) => {
-    await prepareForPods(target, bench.size);
-    return postRate(target, bodies, concurrency);
-  });
+  const ceiling = await rateOn((target) => postRate(target, bodies, concurrency));
   const replayed = await rateOn(async (target) => {
     const { durationMs } = await replayInto(bench, target, bench.size, bench.size.pods);
     await bench.expectAllPods(target);

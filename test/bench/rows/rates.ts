@@ -4,7 +4,7 @@ import { startTable } from '../../local/table.ts';
 import type { Bench, Row } from '../bench.ts';
 import { postRate } from '../ceiling.ts';
 import { counted, type Figure, figure } from '../figures.ts';
-import { podName, prepareForPods } from '../load.ts';
+import { podName } from '../load.ts';
 import { startSlowLink } from '../slow-link.ts';
 import { replayInto } from './replay.ts';
 
@@ -32,7 +32,6 @@ const CONTENDERS = {
   },
   plain: copy,
   async bare(bench: Bench, target: Plane) {
-    await prepareForPods(target, bench.size);
     const before = process.cpuUsage();
     const rate = await postRate(target, (await bench.copied()).bodies, await bench.concurrency());
     const { user, system } = process.cpuUsage(before);

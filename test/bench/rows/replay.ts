@@ -20,7 +20,9 @@ function* recording(mould: PodMould, size: Size, podEvents: number) {
     time += 10;
     return `${JSON.stringify({ time: new Date(time), event, resource })}\n`;
   };
-  for (const object of Object.values(surroundings(size)).flat()) yield line('Add', object);
+  for (const object of Object.values(surroundings(size)).flat()) {
+    yield line('Add', object.kind === 'Node' ? { ...object, status: mould.nodeStatus } : object);
+  }
   for (let index = 0; index < podEvents; index++) {
     const pod = mould.pod(index % size.pods, size);
     pod.metadata.resourceVersion = String(index + 1);
@@ -48,7 +50,8 @@ export async function replayInto(bench: Bench, target: Endpoint, size: Size, pod
   const durationMs = performance.now() - began;
   rmSync(cwd, { recursive: true });
   if (code !== 0) throw new Error(`replay exited with ${code}: ${stderr.slice(-2000)}`);
-  return { durationMs, peakMb: JSON.parse(usage).maxRssKb / 1024 };
+  const { maxRssKb, cpuMs } = JSON.parse(usage);
+  return { durationMs, peakMb: maxRssKb / 1024, cpuMs };
 }
 
 export const replayMemory: Row = async (bench) => {

@@ -29,7 +29,7 @@ export const large: Row = async (bench) => {
     figure(`Peak memory, ${counted(pods)} Pods on ${counted(nodes)} Nodes`, peakMb, 'MB', { atMost: 512 }),
     figure("Worker's processor time for each Pod", cpuMs / pods, 'ms'),
     figure('Rate of that copy', rate, 'Pods/s'),
-    figure(`That rate over the real ceiling at ${counted(bench.size.pods)} Pods`, rate / ceiling.rate, '', {
+    figure(`That rate over the real ceiling at ${counted(bench.size.pods)} Pods`, rate / ceiling, '', {
       atLeast: 0.8,
     }),
   ]);
