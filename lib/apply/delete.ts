@@ -1,6 +1,7 @@
 import type { Context, Task } from '../engine/context.ts';
 import { hasCode } from '../kube/api.ts';
 import type { KubeObject, Resource } from '../kube/objects.ts';
+import { NAMESPACES } from '../kube/well-known.ts';
 import type { Step } from '../profiles/types.ts';
 import { Park } from '../queue/parking.ts';
 import { clearContents, listContents } from './contents.ts';
@@ -59,8 +60,10 @@ export async function unstamp(context: Context, task: Task, live: KubeObject): P
 
 /** Returns the object if it may still be there. */
 async function requestDelete(context: Context, resource: Resource, live: KubeObject): Promise<KubeObject | undefined> {
-  const { uid, resourceVersion, deletionTimestamp, deletionGracePeriodSeconds } = live.metadata;
-  if (deletionTimestamp && !deletionGracePeriodSeconds) return live;
+  const { uid, resourceVersion, deletionTimestamp, deletionGracePeriodSeconds, finalizers } = live.metadata;
+  // With nothing to wait for, it is what a delete leaves whose client died half-way. Only another delete removes it.
+  const awaitsFinalizer = finalizers?.length || resource.id === NAMESPACES;
+  if (deletionTimestamp && !deletionGracePeriodSeconds && awaitsFinalizer) return live;
   const gracePeriodSeconds = context.profile.finishesDeletes ? 0 : undefined;
   const last = await unlessGone(
     context.target.delete(resource, live.metadata, { preconditions: { uid, resourceVersion }, gracePeriodSeconds }),

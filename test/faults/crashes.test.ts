@@ -6,8 +6,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { build } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
 import { ROOT } from '../local/bundle.ts';
-import { eventually, forThisTest, namespaceForPods, startProxy, tempDir, useClusters } from '../local/index.ts';
-import { churn, randomNumbers, rig, SOAK, WRITES } from './rig.ts';
+import {
+  eventually,
+  forThisTest,
+  merge,
+  namespaceForPods,
+  pod,
+  startProxy,
+  tempDir,
+  useClusters,
+} from '../local/index.ts';
+import { churn, PODS, randomNumbers, rig, SOAK, WRITES } from './rig.ts';
 
 const { source, target } = await useClusters();
 const outdir = tempDir('worker');
@@ -58,6 +67,24 @@ test.each([['mirror', SOAK ? 100 : 20], ...(SOAK ? [['simulator', 100]] : [])])(
     await load.finish();
   },
 );
+
+// The server marks a Pod and then removes it. If its client dies between the two, it stops there.
+test.each(['mirror', 'simulator'])('a %s finishes a delete that the target dropped half-way', async (profile) => {
+  await source.createAll(namespaceForPods(), pod('gone'), pod('kept'));
+  const sync = rig(source, target, { profile, resources: ['pods', 'serviceaccounts'] });
+  await sync.once();
+  const marked = { deletionTimestamp: new Date().toISOString().replace(/\.\d+/, ''), deletionGracePeriodSeconds: 0 };
+  for (const name of ['gone', 'kept']) {
+    const stored = merge(await target.get(pod(name)), { metadata: { ...marked, resourceVersion: '' } });
+    await target.etcd.putAll({
+      [`/registry/pods/default/${name}`]: Buffer.from(JSON.stringify(stored)).toString('base64'),
+    });
+  }
+  await source.delete(pod('gone'));
+  expect((await sync.once()).status).toMatchObject({ inStep: true, parkedCount: 0 });
+  const left = (await target.list(PODS)).map(({ metadata }) => [metadata.name, metadata.deletionTimestamp]);
+  expect(left).toEqual([['kept', undefined]]);
+});
 
 test('a worker that is frozen past its lease does no harm when it wakes beside its successor', async () => {
   const proxy = await forThisTest(startProxy(target));
