@@ -2,6 +2,7 @@ import { identify } from '../apply/copy.ts';
 import { backoff } from '../clock.ts';
 import { hasCode, type LazyItems, type ListOptions } from '../kube/api.ts';
 import { compareVersions, type Key, keyOf, type Resource } from '../kube/objects.ts';
+import { burstFor } from '../queue/queue.ts';
 import { Watermark } from '../queue/watermark.ts';
 import type { Work } from '../queue/work.ts';
 import { type ListedPage, listPages, listPagesLazily, readAhead } from '../reflector/list.ts';
@@ -189,7 +190,7 @@ class Relist {
    */
   private async room(): Promise<void> {
     const { conditions, queue, timing } = this.context;
-    const batch = (): number => Math.min(queue.slots, timing.pageSize);
+    const batch = (): number => Math.min(burstFor(queue.slots), timing.pageSize);
     const most = (): number => (queue.wantsBulk ? Math.max(timing.pageSize, queue.slots) : batch() - 1);
     await conditions.until(() => this.progress.holdCount <= most(), this.signal);
     this.signal.throwIfAborted();

@@ -27,7 +27,7 @@ interface Entry<Group> extends Job<Group> {
 
 export interface QueueOptions<Group> {
   clock: Clock;
-  /** How many keys run at once in each lane; in a burst, up to twice as many. */
+  /** How many keys run at once in each lane; a burst comes on top. */
   slots(): number;
   /** Past this many bytes of waiting bodies, only keys are kept. */
   bodyBudget: number;
@@ -36,6 +36,9 @@ export interface QueueOptions<Group> {
   /** Called when a job ends. */
   onProgress(group: Group): void;
 }
+
+/** How many jobs of a backlog start together. One at a time, between two waits, would run on cold processor caches. */
+export const burstFor = (slots: number): number => Math.min(slots, 32);
 
 export class QueueClosed extends Error {}
 
@@ -140,10 +143,9 @@ export class Queue<Group> {
 
   private fill(): void {
     const { slots } = this;
+    const most = slots - 1 + burstFor(slots);
     for (const lane of ['live', 'bulk'] as const) {
       if (this.busy[lane] >= slots) continue;
-      // A backlog starts in bursts: one job at a time, between two waits, would run on cold processor caches.
-      const most = 2 * slots - 1;
       for (const entry of this.lanes[lane]) {
         if (this.busy[lane] >= most || this.closing.signal.aborted) break;
         this.start(entry);

@@ -1,4 +1,5 @@
 import type { Key } from '../../kube/objects.ts';
+import { burstFor } from '../../queue/queue.ts';
 
 /**
  * Roughly the objects that the engine has yet to deal with. It sets the pace and nothing else, so it can do without
@@ -15,7 +16,7 @@ export class Backlog {
 
   /** With the engine's next burst in hand. More would only wait, parsed, until the garbage collector had to move it. */
   get isFull(): boolean {
-    return this.#keys.size >= 3 * this.#slots();
+    return this.#keys.size >= this.#slotsAnd(2);
   }
 
   add(key: Key): void {
@@ -24,7 +25,7 @@ export class Backlog {
 
   done(key: Key): void {
     this.#keys.delete(key);
-    if (this.#keys.size <= 2 * this.#slots()) this.#onRoom?.();
+    if (this.#keys.size <= this.#slotsAnd(1)) this.#onRoom?.();
   }
 
   clear(): void {
@@ -36,5 +37,10 @@ export class Backlog {
     return new Promise((resolve) => {
       this.#onRoom = resolve;
     });
+  }
+
+  #slotsAnd(bursts: number): number {
+    const slots = this.#slots();
+    return slots + bursts * burstFor(slots);
   }
 }
