@@ -11,11 +11,11 @@ export function trimManagedFields(object: KubeObject, { pinsOnly }: { pinsOnly: 
 }
 
 function pinsOf(pod: KubeObject): ManagedFieldsEntry[] {
-  const [pinners, creators] = [managersOf(pod, 'spec', 'nodeName'), managersOf(pod, 'spec', 'containers')];
+  const [pinners, creators] = [managersOf(pod, 'spec', 'nodeName'), managersOf(pod, 'spec', 'schedulerName')];
   if (pinners.length === 0) return [];
   return (pod.metadata.managedFields ?? []).flatMap((entry) => {
     const spec = {
-      ...(creators.includes(entry) && { 'f:containers': {} }),
+      ...(creators.includes(entry) && { 'f:schedulerName': {} }),
       ...(pinners.includes(entry) && { 'f:nodeName': {} }),
     };
     return Object.keys(spec).length > 0 ? [{ ...entry, fieldsV1: { 'f:spec': spec } }] : [];

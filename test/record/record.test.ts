@@ -119,6 +119,30 @@ test('a replayed recording ends in the same objects as a live sync of the same c
   expectPlayableBlindly(eventsIn(textOf(file)));
 });
 
+test.each([[[]], [['--anonymize']]])('a recording made with %j tells which Pods met no scheduler', async (flags) => {
+  // Names may be hashed, so a Pod is known by the processor time that it asks for.
+  const asking = (name: string, cpu: string, nodeName?: string) =>
+    pod(name, { spec: { nodeName, containers: [container({ cpu })] } });
+  const apply = async (object) =>
+    source.request('PATCH', `${await source.pathOf(object)}?fieldManager=gitops`, object, {
+      'content-type': 'application/apply-patch+yaml',
+    });
+  await source.createNode(node('n1'));
+  await source.createAll(namespaceForPods(), asking('posted', '1m', 'n1'));
+  await apply(asking('applied', '2m', 'n1'));
+  await source.bind(await source.create(asking('bound-then-applied', '3m')), 'n1');
+  await apply(asking('bound-then-applied', '3m', 'n1'));
+  const file = newFile();
+  await succeeds(['record', file, '--source', source.kubeconfig, '--once', ...flags]);
+  await succeeds(['replay', file, '--speed', 'max', '--target', target.kubeconfig]);
+
+  const placements = (await target.list('/api/v1/pods')).map(({ spec, metadata }) => [
+    spec.containers[0].resources.requests.cpu,
+    metadata.annotations['kube-syncer/placement'],
+  ]);
+  expect(Object.fromEntries(placements)).toEqual({ '1m': 'pinned', '2m': 'pinned', '3m': 'baseline' });
+});
+
 test.each(['prod.jsonl', 'prod.jsonl.gz'])(
   'resumes %s from its cursors after a kill, and by a relist after a torn write',
   async (name) => {
