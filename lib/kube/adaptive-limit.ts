@@ -1,8 +1,8 @@
 const FIRST = 16;
 /** Latency alone never pushes the limit below this: a server may be slow for reasons other than our load. */
-const FLOOR = 4;
+const FLOOR = 8;
 /** The queueing that is tolerated in the server. Some is needed to keep it busy and let etcd batch its commits. */
-const SLACK_MS = 50;
+const SLACK_MS = 100;
 
 /**
  * How many requests a server should be given at once. It is judged once a round, which is as many replies as the
@@ -10,8 +10,6 @@ const SLACK_MS = 50;
  */
 export class AdaptiveLimit {
   value: number;
-  /** A request had to wait for it, in this round or the last. */
-  isBinding = false;
   readonly #most: number;
   #latencies: number[] = [];
   #unloaded = Number.POSITIVE_INFINITY;
@@ -23,9 +21,14 @@ export class AdaptiveLimit {
     this.value = Math.min(FIRST, most);
   }
 
+  /** How long a reply takes when the server is not busy. Zero until a round has ended. */
+  get unloadedMs(): number {
+    return Number.isFinite(this.#unloaded) ? this.#unloaded : 0;
+  }
+
   /** A request had to wait for this limit. A limit that nobody reaches is not raised. */
   reached(): void {
-    this.#reached = this.isBinding = true;
+    this.#reached = true;
   }
 
   throttled(sentAt: number, now: number): void {
@@ -47,7 +50,6 @@ export class AdaptiveLimit {
       const step = this.#backedOffAt === Number.NEGATIVE_INFINITY ? this.value / 2 : this.value / 10;
       this.value = Math.min(this.#most, this.value + Math.ceil(step));
     }
-    this.isBinding = this.#reached;
     this.#reached = false;
   }
 

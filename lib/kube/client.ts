@@ -51,8 +51,8 @@ export class KubeClient implements Cluster {
     this.#aReply = this.#transport.aReply;
   }
 
-  get pace(): number | undefined {
-    return this.#transport.pace;
+  get latencyMs(): number {
+    return this.#transport.latencyMs;
   }
 
   async identity({ signal }: RequestOptions = {}): Promise<string | undefined> {

@@ -88,9 +88,8 @@ export class Transport {
     this.#credentials = new CredentialCache(access.credentials, this.#closed.signal);
   }
 
-  get pace(): number | undefined {
-    const { isBinding, value } = this.#limiter.adaptive;
-    return isBinding ? value : undefined;
+  get latencyMs(): number {
+    return this.#limiter.adaptive.unloadedMs;
   }
 
   /** Resolves with a successful reply, read whole. */

@@ -27,7 +27,7 @@ test.each([
 ])('keeps busy a server that takes %d ms and is %d ms away, without a long queue', (serviceMs, roundTrip) => {
   const { ofCeiling, latency } = drive(new AdaptiveLimit(128), { serviceMs, roundTrip }, 20_000);
   expect(ofCeiling).toBeGreaterThan(0.95);
-  expect(latency).toBeLessThan(1.5 * roundTrip + 80);
+  expect(latency).toBeLessThan(1.5 * roundTrip + 130);
 });
 
 test('backs off when the server slows down, and recovers when it has only moved further away', () => {
@@ -40,15 +40,11 @@ test('backs off when the server slows down, and recovers when it has only moved 
   expect(limit.value).toBe(128);
 });
 
-test('is binding from the time a request waits for it until a round in which none does', () => {
+test.each([0, 50])('tells a distance of %d ms from the queueing on top of it', (roundTrip) => {
   const limit = new AdaptiveLimit(128);
-  const round = () => {
-    for (let left = limit.value; left > 0; left--) limit.answered(0, 1);
-    return limit.isBinding;
-  };
-  expect(limit.isBinding).toBe(false);
-  limit.reached();
-  expect([limit.isBinding, round(), round()]).toEqual([true, true, false]);
+  expect(limit.unloadedMs).toBe(0);
+  drive(limit, { serviceMs: 3, roundTrip });
+  expect(limit.unloadedMs).toBe(roundTrip + 3);
 });
 
 test('halves once for refusals that were in flight together, down to one', () => {
