@@ -2,7 +2,7 @@ import type { Json } from '../local/api.ts';
 import type { Plane } from '../local/plane.ts';
 import { type OwnPlane, SOURCE_CIDR, startPlane } from '../local/start-plane.ts';
 import { startTable } from '../local/table.ts';
-import { bestConcurrency, bodiesIn, postRate } from './ceiling.ts';
+import { bestConcurrency, bodiesIn } from './ceiling.ts';
 import type { Figure } from './figures.ts';
 import { PodMould, podName, type Size, surroundings } from './load.ts';
 import { startStub } from './stub.ts';
@@ -10,6 +10,7 @@ import { catchUp, checkpointOf, dropLease, type Wiring } from './worker.ts';
 
 export interface Settings {
   pods: number;
+  nodes: number;
   largePods: number;
   seconds: number;
   syncs: number;
@@ -38,7 +39,7 @@ export class Bench {
 
   constructor(settings: Settings) {
     this.settings = settings;
-    this.size = { pods: settings.pods, nodes: Math.ceil(settings.pods / 100) };
+    this.size = { pods: settings.pods, nodes: settings.nodes };
   }
 
   readonly #sourcePlane = once(() => startPlane({ serviceCidr: SOURCE_CIDR }));
@@ -73,11 +74,6 @@ export class Bench {
     const { bodies } = await this.copied();
     return bestConcurrency(await this.freshTarget(), bodies).finally(() => this.cleanUp());
   });
-
-  async ceiling() {
-    const [{ bodies }, concurrency] = [await this.copied(), await this.concurrency()];
-    return postRate(await this.freshTarget(), bodies, concurrency).finally(() => this.cleanUp());
-  }
 
   /** Times a first copy into `target`, which `wiring` may reach by another way, and checks that every Pod arrived. */
   async firstCopy(target: Plane, wiring: Wiring) {

@@ -15,6 +15,7 @@ Measures the built worker and command line. A missed goal is marked; only a row 
 
   --only ROW[,ROW]  ${Object.keys(ROWS).join(', ')}
   --pods N          Pods in the real source (default 10000)
+  --nodes N         Nodes in the real source (default: one for 100 Pods)
   --large-pods N    Pods in the row "large" (default 150000)
   --seconds N       Length of a timed phase; the idle window is three of them (default 20)
   --syncs N         Syncs in the row "many-syncs" (default 50)
@@ -27,6 +28,7 @@ function readFlags() {
     options: {
       only: { type: 'string', multiple: true },
       pods: { type: 'string', default: '10000' },
+      nodes: { type: 'string' },
       'large-pods': { type: 'string', default: '150000' },
       seconds: { type: 'string', default: '20' },
       syncs: { type: 'string', default: '50' },
@@ -35,8 +37,8 @@ function readFlags() {
       json: { type: 'boolean' },
     },
   });
-  const count = (flag: 'pods' | 'large-pods' | 'seconds' | 'syncs' | 'rounds', least: number) => {
-    if (/^\d+$/.test(values[flag]) && Number(values[flag]) >= least) return Number(values[flag]);
+  const count = (flag: 'pods' | 'nodes' | 'large-pods' | 'seconds' | 'syncs' | 'rounds', least: number) => {
+    if (/^\d+$/.test(values[flag] ?? '') && Number(values[flag]) >= least) return Number(values[flag]);
     throw new UsageError(`--${flag} must be a whole number, at least ${least}.`);
   };
   const only = values.only?.flatMap((list) => list.split(',')) ?? Object.keys(ROWS);
@@ -44,6 +46,7 @@ function readFlags() {
   if (unknown !== undefined) throw new UsageError(`There is no row "${unknown}".`);
   const settings = {
     pods: count('pods', 20),
+    nodes: values.nodes === undefined ? Math.ceil(count('pods', 20) / 100) : count('nodes', 1),
     largePods: count('large-pods', 1),
     seconds: count('seconds', 1),
     syncs: count('syncs', 2),

@@ -57,6 +57,8 @@ let raced;
 async function race(bench: Bench) {
   const wanted = bench.settings.rows.flatMap((row) => COMPARED[row] ?? []);
   const order = Object.keys(CONTENDERS).filter((name) => wanted.includes(name));
+  // Only other rows use the first copy's target, and at a large size there is no room for a third cluster.
+  if (bench.settings.rows.every((row) => row in COMPARED)) await (await bench.copied()).target.stop();
   await bench.concurrency();
   const rounds = [];
   while (rounds.length < bench.settings.rounds) {
@@ -86,7 +88,7 @@ async function share(bench: Bench, row: keyof typeof COMPARED, measure: string, 
 }
 
 export const firstCopy: Row = async (bench) => {
-  const { pods } = bench.size;
+  const { pods, nodes } = bench.size;
   const isLarge = pods > 10_000;
   const most = async (value) => Math.max(...(await eachRound(bench, value)));
   const ceiling = `Ceiling: a bare client, ${await bench.concurrency()} requests at a time`;
@@ -94,7 +96,7 @@ export const firstCopy: Row = async (bench) => {
     figure('Size of a source Pod', (await bench.mould()).bytes, 'bytes'),
     figure(ceiling, await median(bench, ({ bare }) => bare.rate), 'Pods/s'),
     figure(
-      `First copy of ${counted(pods)} Pods, start-up included`,
+      `First copy of ${counted(pods)} Pods on ${counted(nodes)} Nodes, start-up included`,
       await median(bench, ({ plain }) => plain.rate),
       'Pods/s',
     ),

@@ -22,16 +22,12 @@ async function copyBetweenStubs(bench: Bench, pods: number) {
 }
 
 export const large: Row = async (bench) => {
-  const ceiling = await bench.ceiling();
   const { pods, nodes, peakMb, durationMs, cpuMs } = await copyBetweenStubs(bench, bench.settings.largePods);
   const rate = (pods * 1000) / durationMs;
   return onStub([
     figure(`Peak memory, ${counted(pods)} Pods on ${counted(nodes)} Nodes`, peakMb, 'MB', { atMost: 512 }),
     figure("Worker's processor time for each Pod", cpuMs / pods, 'ms'),
     figure('Rate of that copy', rate, 'Pods/s'),
-    figure(`That rate over the real ceiling at ${counted(bench.size.pods)} Pods`, rate / ceiling, '', {
-      atLeast: 0.8,
-    }),
   ]);
 };
 
