@@ -1,5 +1,5 @@
-// HTTP/1.1 on the wire (RFC 9112), as far as a client without pipelining needs it. Node's own client builds several
-// streams for each request, and undici compiles a parser at each cold start; docs/performance.md has the comparison.
+// HTTP/1.1 on the wire (RFC 9112), as far as a client without pipelining needs it. docs/architecture.md says why it is
+// not a library's.
 import { type OutgoingHeaders, REPLY_HEADERS, type Receiver, type ReplyHeaders } from './exchange.ts';
 
 const MAX_HEAD_BYTES = 256 * 1024;
