@@ -1,7 +1,13 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { connect, isIP, type Socket } from 'node:net';
-import { checkServerIdentity, connect as connectTls, createSecureContext, type SecureContext } from 'node:tls';
+import {
+  checkServerIdentity,
+  connect as connectTls,
+  createSecureContext,
+  type SecureContext,
+  type TLSSocket,
+} from 'node:tls';
 import type { ClusterAccess, Credentials } from './access.ts';
 import { hostOf, isSocks, portOf, proxyHeaders } from './proxy.ts';
 
@@ -20,7 +26,7 @@ export class Dialer {
   readonly #context?: SecureContext;
   readonly #dialling = new Set<AbortController>();
   /** Resuming it spares both ends the certificates, which are most of a handshake's cost. */
-  #session?: Buffer;
+  #session?: { ticket: Buffer; validUntil: number };
 
   constructor(route: Route, access: ClusterAccess, { cert, key, ca = access.ca }: Credentials) {
     this.#route = route;
@@ -68,18 +74,29 @@ export class Dialer {
 
   #secure(socket: Socket, protocols: string[]): Socket {
     const name = this.#access.serverName ?? hostOf(this.#route.server);
-    return connectTls({
+    // A resumed session checks no certificate, so it must not outlive those of the handshake that began it.
+    const offered = this.#session && Date.now() < this.#session.validUntil ? this.#session : undefined;
+    const secured = connectTls({
       socket,
       secureContext: this.#context,
-      session: this.#session,
+      session: offered?.ticket,
       ALPNProtocols: protocols,
       servername: isIP(name) ? undefined : name,
       rejectUnauthorized: !this.#access.skipTlsVerify,
       checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
-    }).once('session', (session: Buffer) => {
-      this.#session = session;
+    });
+    return secured.once('session', (ticket: Buffer) => {
+      const validUntil = offered && secured.isSessionReused() ? offered.validUntil : firstExpiry(secured);
+      this.#session = { ticket, validUntil };
     });
   }
+}
+
+/** Of the server's certificate and its issuers. */
+function firstExpiry(socket: TLSSocket): number {
+  const chain = new Set([socket.getPeerCertificate(true)]);
+  for (const certificate of chain) if (certificate?.issuerCertificate) chain.add(certificate.issuerCertificate);
+  return Math.min(...[...chain].map((certificate) => Date.parse(certificate?.valid_to) || 0));
 }
 
 async function ready(socket: Socket, event: string, signal: AbortSignal): Promise<Socket> {

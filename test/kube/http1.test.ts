@@ -1,7 +1,8 @@
+import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import fc from 'fast-check';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { ReplyParser } from '../../lib/kube/http1-format.ts';
 import { makeCertificates } from '../local/certificates.ts';
 import { configMap, eventually, forThisTest, sendJson, serve } from '../local/index.ts';
@@ -184,5 +185,19 @@ describe('a connection', () => {
       for (let i = 0; i < 2; i++) await expect(refusing.create(configMaps, object)).rejects.toThrow('its certificate');
     }
     expect(resumed).toHaveLength(3);
+  });
+
+  test("has the server's certificate checked again once it has expired", async () => {
+    const { ca, server } = await makeCertificates();
+    const resumed = [];
+    const answer = (request, response) => {
+      resumed.push(request.socket.isSessionReused());
+      sendJson(response, 200, object, { connection: 'close' });
+    };
+    const client = clientOf({ endpoint: (await forThisTest(serve(answer, 0, server))).url, ca: ca.cert });
+    for (let i = 0; i < 3; i++) await client.create(configMaps, object);
+    const now = vi.spyOn(Date, 'now').mockReturnValue(Date.parse(new X509Certificate(server.cert).validTo));
+    await client.create(configMaps, object).finally(() => now.mockRestore());
+    expect(resumed).toEqual([false, true, true, false]);
   });
 });
