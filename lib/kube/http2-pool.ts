@@ -6,6 +6,7 @@ import {
   cutShort,
   type Exchange,
   type Outgoing,
+  type OutgoingHeaders,
   type Pool,
   type Receiver,
   type ReplyHeaders,
@@ -132,8 +133,19 @@ export class Http2Pool implements Pool {
   }
 }
 
+/** Node sends one byte for each character of a header, and a server reads a user's name as UTF-8. */
+function inUtf8(headers: OutgoingHeaders): OutgoingHeaders {
+  const encode = (text: string): string => Buffer.from(text).toString('latin1');
+  return Object.fromEntries(
+    Object.entries(headers).map(([name, value]) => [
+      name,
+      Array.isArray(value) ? value.map(encode) : value && encode(value),
+    ]),
+  );
+}
+
 function request(session: Session, { method, path, headers }: Outgoing, receiver: Receiver): Exchange {
-  const stream: ClientHttp2Stream = session.http2.request({ ':method': method, ':path': path, ...headers });
+  const stream: ClientHttp2Stream = session.http2.request({ ':method': method, ':path': path, ...inUtf8(headers) });
   let phase: 'sent' | 'answered' | 'over' = 'sent';
   const fail = (reason: unknown): void => {
     if (phase === 'over') return;

@@ -100,6 +100,12 @@ describe('signs in', () => {
     );
   });
 
+  test.each(['josé', 'Łukasz', '李明'])('as %s, over both versions of HTTP', async (as) => {
+    const client = await open(writeKubeconfig(plane, { user: { as } }));
+    await expect(client.list(configMaps)).rejects.toThrow(`User "${as}" cannot list`);
+    await expect(client.position(configMaps)).rejects.toThrow(`User "${as}" cannot list`);
+  });
+
   test('as nobody to a plain HTTP server', async () => {
     await expectAdmitted(await open((await forThisTest(startProxy(plane))).kubeconfig));
   });
