@@ -5,6 +5,7 @@ import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
 import { parseSync } from '../../lib/config/schema.ts';
 import { keyOf } from '../../lib/kube/objects.ts';
+import { Backlog } from '../../lib/record/replay/backlog.ts';
 import { replay } from '../../lib/record/replay/replay.ts';
 import { kindIdOfResource } from '../../lib/sources/catalog.ts';
 import { MemorySource } from '../../lib/sources/memory-source.ts';
@@ -92,4 +93,21 @@ test('holds no more memory after 10,000 Pods have come, changed and gone than af
   expect(counts.deleted).toBe(total);
   // Keeping as little as each Pod's name would take more.
   expect((heap[1] - heap[0]) / (total - 2000)).toBeLessThan(40);
+});
+
+test('keeps nothing of a wait for room, although the engine is never idle', async () => {
+  const backlog = new Backlog(() => 1);
+  const never = new Promise<void>(() => {});
+  const heapAfter = async (waits: number) => {
+    for (let left = waits; left > 0; left--) {
+      const room = backlog.room(() => never);
+      backlog.done('a');
+      await room;
+    }
+    collectGarbage();
+    return process.memoryUsage().heapUsed;
+  };
+  const before = await heapAfter(1000);
+  expect(((await heapAfter(50_000)) - before) / 50_000).toBeLessThan(40);
+  await expect(new Backlog(() => 1).room(() => Promise.reject(new Error('ended')))).rejects.toThrow('ended');
 });

@@ -8,7 +8,8 @@ import { burstFor } from '../../queue/queue.ts';
 export class Backlog {
   readonly #keys = new Set<Key>();
   readonly #slots: () => number;
-  #onRoom?: () => void;
+  #onRoom?: (outcome?: Promise<void>) => void;
+  #idle?: Promise<void>;
 
   constructor(slots: () => number) {
     this.#slots = slots;
@@ -30,10 +31,20 @@ export class Backlog {
 
   clear(): void {
     this.#keys.clear();
-    this.#onRoom?.();
   }
 
-  room(): Promise<void> {
+  /** An event that the engine ignores has no outcome, so only its being idle shows that the event has left. */
+  room(untilIdle: () => Promise<void>): Promise<void> {
+    if (!this.#idle) {
+      const idle = untilIdle();
+      const wake = (): void => {
+        this.#idle = undefined;
+        this.#keys.clear();
+        this.#onRoom?.(idle);
+      };
+      // One reaction for all waits: a race with it would leave one behind for each, as long as the engine is busy.
+      this.#idle = idle.then(wake, wake);
+    }
     return new Promise((resolve) => {
       this.#onRoom = resolve;
     });

@@ -40,15 +40,6 @@ export async function feed(options: FeederOptions, control: WindowControl, signa
     inFlight.clear();
     backlog.clear();
   };
-  // An event that the engine ignores has no outcome, so only its being idle shows that the event has left the backlog.
-  let emptied: Promise<void> | undefined;
-  const room = (): Promise<void> => {
-    emptied ??= idle().finally(() => {
-      emptied = undefined;
-      backlog.clear();
-    });
-    return Promise.race([backlog.room(), emptied]);
-  };
   const settle = async (): Promise<void> => {
     await applied();
     await settler?.settle(unsettled?.roomChanged ?? false, applied, signal);
@@ -75,7 +66,7 @@ export async function feed(options: FeederOptions, control: WindowControl, signa
       if (!signal.aborted) await options.save(saved);
     }
     if (inFlight.mustWait(entry)) await applied();
-    else if (backlog.isFull) await room();
+    else if (backlog.isFull) await backlog.room(idle);
     if (signal.aborted) return false;
     source.play(entry);
     inFlight.add(entry);
