@@ -28,6 +28,7 @@ export type Stub = Awaited<ReturnType<typeof startStub>>;
 export async function startStub(real: Api) {
   const collections = new Map<string, Collection>();
   let clock = 1;
+  let stalled: ServerResponse[] | undefined;
 
   function collection(plural: string) {
     if (!collections.has(plural)) collections.set(plural, new Collection());
@@ -104,7 +105,7 @@ export async function startStub(real: Api) {
       if (query.has('watch')) return watch(collection(plural), query, request, response);
       return sendJson(response, 200, list(collection(plural), query, request));
     }
-    if (stub.stalled && method !== 'GET') return;
+    if (stalled && method !== 'GET') return stalled.push(response);
     const sent = body.length > 0 ? JSON.parse(body.toString()) : {};
     const key = `${namespace}/${name ?? sent.metadata.name}`;
     const present = collection(plural).objects.get(key);
@@ -122,16 +123,22 @@ export async function startStub(real: Api) {
   const certificates = await makeCertificates();
   const { url, stop } = await serve(handle, 0, certificates.server);
   store('namespaces', makeNamespace('kube-system'));
-  const stub = {
+  return {
     url,
     ca: certificates.ca.cert,
     token: 'stub',
-    /** While true, no write is answered. */
-    stalled: false,
+    /** Answers no write until `resume`, which drops those that it holds. */
+    stall() {
+      stalled = [];
+    },
+    resume() {
+      for (const response of stalled ?? []) response.destroy();
+      stalled = undefined;
+    },
+    find: (plural: string, key: string) => collection(plural).objects.get(key)?.body(),
     store,
     record,
     count: (plural: string) => collection(plural).objects.size,
     stop,
   };
-  return stub;
 }

@@ -84,10 +84,13 @@ export const manySyncs: Row = async (bench) => {
     (await target.list('/api/v1/configmaps?fieldSelector=metadata.name=settings')).length,
     names.length,
   );
+  const warmMs = await timeToStart(names.length);
+  await lambda.idle();
   proxy.on({ when: ({ body }) => body.includes(names[0] as string) }, 'silent');
   const othersMs = await timeToStart(names.length - 1);
   return [
     figure(`From a cold tick until all ${names.length} syncs have a worker`, allMs, 'ms', { atMost: TICK_MS }),
-    figure('From a warm tick until all others have one, while the first hangs', othersMs, 'ms', { atMost: allMs }),
+    figure('The same from a warm tick', warmMs, 'ms'),
+    figure('The same for all others, while the first hangs', othersMs, 'ms', { atMost: 1.5 * warmMs }),
   ];
 };

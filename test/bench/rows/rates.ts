@@ -5,6 +5,7 @@ import type { Bench, Row } from '../bench.ts';
 import { postRate } from '../ceiling.ts';
 import { counted, type Figure, figure } from '../figures.ts';
 import { podName } from '../load.ts';
+import { runRounds, shareFigure } from '../rounds.ts';
 import { startSlowLink } from '../slow-link.ts';
 import { replayInto } from './replay.ts';
 
@@ -14,7 +15,7 @@ async function copy(bench: Bench, target: Plane, wiring = {}) {
 }
 
 /** Each way of filling a fresh target, next to the one that it is compared with. */
-const CONTENDERS = {
+export const CONTENDERS = {
   async distant(bench: Bench, target: Plane) {
     const far = (plane: Plane) => bench.forThisRow(startSlowLink(plane, 50));
     return copy(bench, target, { source: await far(await bench.source()), target: await far(target) });
@@ -53,38 +54,26 @@ const COMPARED = {
 
 let raced;
 
-/** A machine's speed drifts, so the contenders take turns, in mirrored order, and are compared within a round. */
+/** The rows share their rounds. */
 async function race(bench: Bench) {
   const wanted = bench.settings.rows.flatMap((row) => COMPARED[row] ?? []);
   const order = Object.keys(CONTENDERS).filter((name) => wanted.includes(name));
   // Only other rows use the first copy's target, and at a large size there is no room for a third cluster.
   if (bench.settings.rows.every((row) => row in COMPARED)) await (await bench.copied()).target.stop();
   await bench.concurrency();
-  const rounds = [];
-  while (rounds.length < bench.settings.rounds) {
-    const round = {};
-    for (const name of order) {
-      round[name] = await CONTENDERS[name](bench, await bench.freshTarget());
-      await bench.cleanUp();
-    }
-    rounds.push(round);
-    order.reverse();
-  }
-  return rounds;
+  return runRounds(bench, order, (name, target) => CONTENDERS[name](bench, target));
 }
 
-async function eachRound(bench: Bench, value: (round) => number): Promise<number[]> {
+function roundsOf(bench: Bench) {
   raced ??= race(bench);
-  return (await raced).map(value);
+  return raced;
 }
 
+const eachRound = async (bench: Bench, value): Promise<number[]> => (await roundsOf(bench)).map(value);
 const median = async (bench: Bench, value) => percentile(await eachRound(bench, value), 0.5);
 
 async function share(bench: Bench, row: keyof typeof COMPARED, measure: string, atLeast: number): Promise<Figure> {
-  const [name, reference] = COMPARED[row];
-  const shares = await eachRound(bench, (round) => round[name].rate / round[reference].rate);
-  const each = shares.map((value) => value.toFixed(2)).join(', ');
-  return figure(`${measure} (rounds: ${each})`, percentile(shares, 0.5), '', { atLeast });
+  return shareFigure(await roundsOf(bench), COMPARED[row], measure, atLeast);
 }
 
 export const firstCopy: Row = async (bench) => {

@@ -4,7 +4,7 @@ import { startTable } from '../../local/table.ts';
 import { residentKb } from '../../local/usage.mjs';
 import { eventually } from '../../local/wait.ts';
 import { type Bench, expectCount, type Row } from '../bench.ts';
-import { counted, type Figure, figure, onStub } from '../figures.ts';
+import { counted, figure, onStub } from '../figures.ts';
 import { podName } from '../load.ts';
 import { catchUp, deploySync } from '../worker.ts';
 
@@ -31,19 +31,23 @@ export const large: Row = async (bench) => {
   ]);
 };
 
+/** Totals would hide growth behind the fixed cost of a process, so the steps between sizes are compared. */
 export const growth: Row = async (bench) => {
-  const figures: Figure[] = [];
-  let last: { durationMs: number; peakMb: number } | undefined;
+  const runs = [];
   for (const pods of [Math.ceil(bench.size.pods / 10), bench.size.pods, bench.size.pods * 10]) {
-    const run = await copyBetweenStubs(bench, pods);
-    const tenfold = (value: number | undefined) => (value === undefined ? {} : { atMost: 10 * value });
-    figures.push(
-      figure(`Time to copy ${counted(pods)} Pods`, run.durationMs, 'ms', tenfold(last?.durationMs)),
-      figure(`Peak memory, ${counted(pods)} Pods`, run.peakMb, 'MB', tenfold(last?.peakMb)),
-    );
-    last = run;
+    runs.push(await copyBetweenStubs(bench, pods));
   }
-  return onStub(figures);
+  const [small, middle, big] = runs;
+  const steps = (what: string, unit: string, value: (run) => number) => {
+    const step = (from, to) => (1000 * (value(to) - value(from))) / (to.pods - from.pods);
+    const name = (from, to) => `${what} for each 1,000 Pods from ${counted(from.pods)} to ${counted(to.pods)}`;
+    return [
+      ...runs.map((run) => figure(`${what} for ${counted(run.pods)} Pods`, value(run), unit)),
+      figure(name(small, middle), step(small, middle), unit),
+      figure(name(middle, big), step(middle, big), unit, { atMost: step(small, middle) }),
+    ];
+  };
+  return onStub([...steps('Time', 'ms', (run) => run.durationMs), ...steps('Peak memory', 'MB', (run) => run.peakMb)]);
 };
 
 export const stalledTarget: Row = async (bench) => {
@@ -54,7 +58,7 @@ export const stalledTarget: Row = async (bench) => {
     await bench.forThisRow(deploySync({ source, target, table, settings: { mode: 'continuous' } }))
   ).startWorker();
   await eventually(() => worker.outcome ?? target.count('pods') === size.pods, { timeoutMs: 300_000 });
-  target.stalled = true;
+  target.stall();
 
   let changes = 0;
   const began = performance.now();
@@ -75,6 +79,14 @@ export const stalledTarget: Row = async (bench) => {
     await peakWhileChurning(bench.settings.seconds),
     await peakWhileChurning(bench.settings.seconds),
   ];
+  // A worker that had stopped following the source would have flat memory too.
+  target.resume();
+  const hasLastChange = (change: number) => {
+    const { namespace, name } = podName(change % size.pods);
+    return target.find('pods', `${namespace}/${name}`).metadata.labels.step === String(change);
+  };
+  const lastChanges = Array.from({ length: Math.min(changes, size.pods) }, (_, back) => changes - 1 - back);
+  await eventually(() => lastChanges.every(hasLastChange), { timeoutMs: 120_000, everyMs: 500 });
   return onStub([
     figure(`Peak memory, ${counted(first.changes)} changes into a stall of the target`, first.peakMb, 'MB'),
     figure(`The same after ${counted(second.changes)}`, second.peakMb, 'MB', { atMost: 1.1 * first.peakMb }),

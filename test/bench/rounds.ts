@@ -1,0 +1,27 @@
+import { percentile } from '../local/lag.ts';
+import type { OwnPlane } from '../local/start-plane.ts';
+import type { Bench } from './bench.ts';
+import { figure } from './figures.ts';
+
+export type Round = Record<string, { rate: number }>;
+
+/** A machine's speed drifts, so contenders take turns at a fresh target, in mirrored order. */
+export async function runRounds(bench: Bench, names: string[], run: (name: string, target: OwnPlane) => unknown) {
+  const rounds = [];
+  for (let order = names; rounds.length < bench.settings.rounds; order = order.toReversed()) {
+    const round = {};
+    for (const name of order) {
+      round[name] = await run(name, await bench.freshTarget());
+      await bench.cleanUp();
+    }
+    rounds.push(round);
+  }
+  return rounds;
+}
+
+/** One contender's rate over another's, within each round. The median counts. */
+export function shareFigure(rounds: Round[], [name, reference]: string[], measure: string, atLeast: number) {
+  const shares = rounds.map((round) => round[name].rate / round[reference].rate);
+  const each = shares.map((value) => value.toFixed(2)).join(', ');
+  return figure(`${measure} (rounds: ${each})`, percentile(shares, 0.5), '', { atLeast });
+}
