@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { Api, type Json } from './api.ts';
 import { eventually } from './wait.ts';
@@ -16,6 +17,8 @@ export type Table = Awaited<ReturnType<typeof startTable>>;
 export async function startTable(name = 'kube-syncer') {
   const { default: dynalite } = await import('dynalite');
   const server = dynalite({ createTableMs: 0 });
+  // dynalite throws when a client dies in mid-request, as killed workers do.
+  server.on('request', (request) => request.removeAllListeners('error'));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   const api = new Api({ url });
@@ -45,7 +48,8 @@ export async function startTable(name = 'kube-syncer') {
     items: async (): Promise<Json[]> => (await call('Scan')).Items,
     async stop() {
       api.disconnect();
-      const closed = new Promise((resolve) => server.close(resolve));
+      // dynalite's own close shuts its store under requests in flight, which then throw. The store is only memory.
+      const closed = new Promise((resolve) => Server.prototype.close.call(server, resolve));
       server.closeAllConnections();
       await closed;
     },
