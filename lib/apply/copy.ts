@@ -44,7 +44,7 @@ export function stamped(
 ): KubeObject {
   if (isStray(key)) throw new Error(`a stray copy is only ever deleted: ${key}`);
   const metadata = { ...body.metadata };
-  context.ownership.stamp(channel.target, metadata, { ...stamp, origin: { resource: channel.id, key } });
+  context.ownership.stamp(channel.target, metadata, stamp, { resource: channel.id, key });
   return { ...body, metadata };
 }
 

@@ -1,6 +1,6 @@
 import type { Context, Task } from '../engine/context.ts';
 import { ApiError, hasCode } from '../kube/api.ts';
-import { cloneJson } from '../kube/json.ts';
+import { cloneJson, withFields } from '../kube/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import type { CreateContext } from '../profiles/types.ts';
 import { type NewStamp, observe, reportingLostFields, stamped } from './copy.ts';
@@ -40,7 +40,7 @@ export async function createCopy(
   ruleContext?: CreateContext,
 ): Promise<void> {
   const channel = task.group;
-  const options = { ...reportingLostFields(context, channel), metadataOnly: !followUp };
+  const options = withFields(reportingLostFields(context, channel), { metadataOnly: !followUp });
   for (let tries = 1; ; tries++) {
     let reply: KubeObject;
     try {

@@ -1,7 +1,7 @@
 import type { Channel } from '../engine/channel.ts';
 import type { Context } from '../engine/context.ts';
 import { canonicalBytes } from '../kube/canonical.ts';
-import { cloneJson } from '../kube/json.ts';
+import { cloneJson, withFields } from '../kube/json.ts';
 import { apiVersionOf, type Key, type KubeObject, keyOf, type Resource } from '../kube/objects.ts';
 import { PREFIX, shortHash } from './stamp.ts';
 
@@ -62,7 +62,7 @@ export function plainCopy({ metadata, status: _status, ...rest }: KubeObject): K
   const { name, namespace, generateName } = metadata;
   const labels = withoutOurs(metadata.labels);
   const annotations = withoutOurs(metadata.annotations);
-  return { ...cloneJson(rest), metadata: { name, namespace, generateName, labels, annotations } };
+  return withFields(cloneJson(rest), { metadata: { name, namespace, generateName, labels, annotations } });
 }
 
 /** The source may itself be another sync's target. */

@@ -1,6 +1,8 @@
 import { Halt } from '../engine/identity.ts';
+import { withFields } from '../kube/json.ts';
 import type { ObjectMeta, Resource } from '../kube/objects.ts';
 import type { Checkpoint } from '../state/records.ts';
+import type { NewStamp } from './copy.ts';
 import { PROMOTED_LABEL, readStamp, type Stamp, shortHash, UNFINISHED, writeStamp } from './stamp.ts';
 
 export const stampedSourceId = (sourceId: string): string => shortHash(sourceId, 10);
@@ -30,7 +32,7 @@ export class Ownership {
     return this.formerSourceIds.includes(stamp.sourceId) ? { ...stamp, version: '', hash: UNFINISHED } : undefined;
   }
 
-  stamp(resource: Resource, metadata: ObjectMeta, stamp: Omit<Stamp, 'sourceId'>): void {
-    writeStamp(this.sync, resource.id, metadata, { ...stamp, sourceId: this.sourceId });
+  stamp(resource: Resource, metadata: ObjectMeta, stamp: NewStamp, origin: Stamp['origin']): void {
+    writeStamp(this.sync, resource.id, metadata, withFields(stamp, { origin, sourceId: this.sourceId }));
   }
 }

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { withFields } from '../kube/json.ts';
 import { type Key, keyOf, type ObjectMeta } from '../kube/objects.ts';
 
 export const PREFIX = 'kube-syncer/';
@@ -43,8 +44,8 @@ export function writeStamp(sync: string, resource: string, metadata: ObjectMeta,
   const flags = `${stamp.adopted ? 'a' : ''}${stamp.standIn ? 's' : ''}`;
   const fields = [stamp.sourceId, stamp.uid, stamp.version, stamp.hash, flags].map(encodeURIComponent);
   const text = [STAMP_FORMAT, ...fields, digest(sync, resource, metadata, stamp.sourceId, origin)].join(':');
-  metadata.labels = { ...metadata.labels, [SYNC_LABEL]: sync };
-  metadata.annotations = { ...metadata.annotations, [STAMP]: text };
+  metadata.labels = withFields(metadata.labels, { [SYNC_LABEL]: sync });
+  metadata.annotations = withFields(metadata.annotations, { [STAMP]: text });
   if (moved) metadata.annotations[ORIGIN] = origin;
   else delete metadata.annotations[ORIGIN];
 }

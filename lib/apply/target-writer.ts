@@ -1,5 +1,6 @@
 import { Outage } from '../errors.ts';
 import { ApiError, type Cluster, type DeleteOptions, type WriteOptions } from '../kube/api.ts';
+import { withFields } from '../kube/json.ts';
 import type { KubeObject, ObjectName, Resource } from '../kube/objects.ts';
 
 /** The only way to write to the target. Every write passes the lease's fence just before it is sent. */
@@ -26,11 +27,11 @@ export class TargetWriter {
   }
 
   create(resource: Resource, body: KubeObject, options?: WriteOptions): Promise<KubeObject> {
-    return this.send((fenced) => this.cluster.create(resource, body, { ...options, ...fenced }));
+    return this.send((fenced) => this.cluster.create(resource, body, withFields(options, fenced)));
   }
 
   replace(resource: Resource, body: KubeObject, options?: WriteOptions): Promise<KubeObject> {
-    return this.send((fenced) => this.cluster.replace(resource, body, { ...options, ...fenced }));
+    return this.send((fenced) => this.cluster.replace(resource, body, withFields(options, fenced)));
   }
 
   patch(resource: Resource, name: ObjectName, patch: object): Promise<KubeObject> {
@@ -38,7 +39,7 @@ export class TargetWriter {
   }
 
   delete(resource: Resource, name: ObjectName, options: DeleteOptions): Promise<KubeObject | undefined> {
-    return this.send((fenced) => this.cluster.delete(resource, name, { ...options, ...fenced }));
+    return this.send((fenced) => this.cluster.delete(resource, name, withFields(options, fenced)));
   }
 
   private async send<T>(write: (options: WriteOptions) => Promise<T>): Promise<T> {

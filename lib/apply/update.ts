@@ -2,7 +2,7 @@ import type { Channel } from '../engine/channel.ts';
 import type { Context, Task } from '../engine/context.ts';
 import type { FieldChange } from '../engine/types.ts';
 import { hasCode } from '../kube/api.ts';
-import { cloneJson, equalJson, isJsonObject, type JsonObject } from '../kube/json.ts';
+import { cloneJson, equalJson, isJsonObject, type JsonObject, withFields } from '../kube/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { SECRETS } from '../kube/well-known.ts';
 import { fieldChanges, redactedFieldChanges } from './changes.ts';
@@ -41,7 +41,7 @@ export async function updateCopy(
   const stepsTaken: string[] = [];
   let live = start;
   const put = async (body: KubeObject, subresource?: string): Promise<void> => {
-    const options = { ...reportingLostFields(context, channel), subresource };
+    const options = withFields(reportingLostFields(context, channel), { subresource });
     live = observe(context, task, await context.target.replace(channel.target, body, options)).object;
   };
 

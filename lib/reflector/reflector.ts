@@ -151,7 +151,7 @@ export class Reflector {
         if (event.type !== 'BOOKMARK') {
           changes++;
           if (this.isCaughtUp) this.mark.head.at = clock.now();
-          this.options.onChange({ ...event, replayed: age <= 0, hold: () => this.mark.hold() });
+          this.options.onChange({ replayed: age <= 0, hold: () => this.mark.hold(), ...event });
         }
         if (age >= 0) this.catchUp();
         this.mark.head = { version: eventVersion ?? version, at: this.isCaughtUp ? clock.now() : undefined };

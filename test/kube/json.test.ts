@@ -1,9 +1,10 @@
+import { setFlagsFromString } from 'node:v8';
 import fc from 'fast-check';
 import { stringify } from 'lossless-json';
 import { expect, test } from 'vitest';
 import { shortHash } from '../../lib/apply/stamp.ts';
 import { canonicalBytes } from '../../lib/kube/canonical.ts';
-import { cloneJson, equalJson, parseJson, stringifyJson } from '../../lib/kube/json.ts';
+import { cloneJson, equalJson, parseJson, stringifyJson, withFields } from '../../lib/kube/json.ts';
 import { splitList } from '../../lib/kube/list-items.ts';
 
 const int64 = fc
@@ -112,4 +113,14 @@ test('reads a large integer beside a string of megabytes of escapes', () => {
   const sent = `{"text":${JSON.stringify(escaped).replaceAll('<', '\\u003c')},"n":9007199254740993}`;
   const parsed = parseJson(sent);
   expect([parsed.n, parsed.text === escaped]).toEqual([9007199254740993n, true]);
+});
+
+test('withFields gives what a spread gives, and all its results share a hidden class', () => {
+  const base = JSON.parse('{"a":1,"__proto__":{"b":2},"c":3}');
+  expect(JSON.stringify(withFields(base, { a: 4, d: 5 }))).toBe('{"a":4,"__proto__":{"b":2},"c":3,"d":5}');
+  expect(withFields(undefined, { a: 1 })).toStrictEqual({ a: 1 });
+  setFlagsFromString('--allow-natives-syntax');
+  const haveSameClass = new Function('a', 'b', 'return %HaveSameMap(a, b)');
+  const [one, other] = Array.from({ length: 100 }, (_, b) => withFields({ a: 1 }, { b })).slice(-2);
+  expect(haveSameClass(one, other)).toBe(true);
 });

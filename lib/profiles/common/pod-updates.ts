@@ -1,8 +1,9 @@
 import { PREFIX, shortHash } from '../../apply/stamp.ts';
 import { canonicalBytes } from '../../kube/canonical.ts';
-import { cloneJson, equalJson, type JsonObject } from '../../kube/json.ts';
+import { cloneJson, equalJson, type JsonObject, withFields } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import type { Step } from '../types.ts';
+import { annotate } from './metadata.ts';
 import { type Container, type PodSpec, podSpec } from './pod-types.ts';
 
 // Nearly all of a Pod's spec is fixed at creation, when admission, defaults and our own rules also edit it. So an
@@ -20,7 +21,9 @@ function digest(value: unknown): string {
 function fixedDigest(spec: PodSpec): string {
   const fixed = ({ image, resources, resizePolicy, ...rest }: Container): JsonObject => rest;
   const { nodeName, tolerations, schedulingGates, activeDeadlineSeconds, ephemeralContainers, ...rest } = spec;
-  return digest({ ...rest, containers: spec.containers?.map(fixed), initContainers: spec.initContainers?.map(fixed) });
+  return digest(
+    withFields(rest, { containers: spec.containers?.map(fixed), initContainers: spec.initContainers?.map(fixed) }),
+  );
 }
 
 function withoutSeconds({ tolerationSeconds, ...rest }: JsonObject): JsonObject {
@@ -34,7 +37,7 @@ function sizes(spec: PodSpec): unknown[] {
 /** Notes on `pod` that `spec` was asked for. */
 export function recordSpec(pod: KubeObject, spec: PodSpec): void {
   const parts = [fixedDigest(spec), digest((spec.tolerations ?? []).map(withoutSeconds)), digest(sizes(spec))];
-  pod.metadata.annotations = { ...pod.metadata.annotations, [SPEC_DIGEST]: parts.join(':') };
+  annotate(pod, SPEC_DIGEST, parts.join(':'));
 }
 
 function recorded(live: KubeObject): string[] {
