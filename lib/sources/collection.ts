@@ -1,10 +1,19 @@
-import { ApiError, type ListOptions, type Page } from '../kube/api.ts';
+import { ApiError, type ListOptions, type Page, type WatchEvent } from '../kube/api.ts';
+import { withFields } from '../kube/json.ts';
 import { type Key, type KubeObject, keyOf, nameOf } from '../kube/objects.ts';
-import { type Encoded, type Entry, objectOf } from './entry.ts';
-import type { Change } from './event-stream.ts';
+import type { Encoded, Entry } from './entry.ts';
+import type { TextPool } from './text-pool.ts';
 
 /** Enough for a watch that reconnects. One that is further behind gets a 410, and its reader lists. */
 const HISTORY = 500;
+
+export interface Change {
+  type: WatchEvent['type'];
+  namespace: string | undefined;
+  entry: Entry;
+  /** The entry that it ended. Its text is freed when this change leaves the history, as the last to need it. */
+  ended: Entry | undefined;
+}
 
 export function expired(): ApiError {
   return new ApiError({ code: 410, reason: 'Expired', message: 'too old resource version' });
@@ -15,24 +24,27 @@ export class Collection {
   readonly entries = new Map<Key, Entry>();
   /** The last object's type and namespace, for discovery. */
   sample?: KubeObject;
-  #history: Change[] = [];
+  readonly #history: Change[] = [];
   #historyAfter: number;
   #sorted?: Key[];
 
-  constructor(version: number) {
+  readonly #texts: TextPool;
+
+  constructor(version: number, texts: TextPool) {
+    this.#texts = texts;
     this.#historyAfter = version;
   }
 
   put(object: KubeObject, uid: string, version: number, { text, decode }: Encoded): Change {
     const { apiVersion, kind, metadata } = object;
     const key = keyOf(metadata);
-    const known = this.entries.has(key);
-    if (!known) this.#sorted = undefined;
-    const entry = { text, decode, uid, version };
+    const ended = this.entries.get(key);
+    if (!ended) this.#sorted = undefined;
+    const { block, bytes } = this.#texts.store(text);
+    const entry = { block, bytes, decode, uid, version };
     this.entries.set(key, entry);
     this.sample = { apiVersion, kind, metadata: { name: metadata.name, namespace: metadata.namespace } };
-    const change = this.#remember({ type: known ? 'MODIFIED' : 'ADDED', namespace: metadata.namespace, entry });
-    return { ...change, object: { ...object, metadata: { ...metadata, uid, resourceVersion: String(version) } } };
+    return this.#remember({ type: ended ? 'MODIFIED' : 'ADDED', namespace: metadata.namespace, entry, ended });
   }
 
   remove(key: Key, version: number): Change | undefined {
@@ -40,12 +52,22 @@ export class Collection {
     if (!entry) return undefined;
     this.entries.delete(key);
     this.#sorted = undefined;
-    return this.#remember({ type: 'DELETED', namespace: nameOf(key).namespace, entry: { ...entry, version } });
+    return this.#remember({
+      type: 'DELETED',
+      namespace: nameOf(key).namespace,
+      entry: { ...entry, version },
+      ended: entry,
+    });
   }
 
   get(key: Key): KubeObject | undefined {
     const entry = this.entries.get(key);
-    return entry && objectOf(entry);
+    return entry && this.#objectOf(entry);
+  }
+
+  /** Only for a change that is still in the history. `parsed` is its object, where that is at hand. */
+  eventOf({ type, entry }: Change, parsed?: KubeObject): WatchEvent {
+    return { type, object: this.#objectOf(entry, parsed), bytes: entry.bytes };
   }
 
   changesAfter(version: number): Change[] {
@@ -68,6 +90,11 @@ export class Collection {
     return { items: this.#items(keys), version };
   }
 
+  #objectOf(entry: Entry, object = entry.decode(this.#texts.read(entry))): KubeObject {
+    const metadata = withFields(object.metadata, { uid: entry.uid, resourceVersion: String(entry.version) });
+    return { ...object, metadata };
+  }
+
   #items(keys: Key[]): KubeObject[] {
     return keys.flatMap((key) => this.get(key) ?? []);
   }
@@ -75,8 +102,10 @@ export class Collection {
   #remember(change: Change): Change {
     this.#history.push(change);
     if (this.#history.length === 2 * HISTORY) {
-      this.#historyAfter = (this.#history[HISTORY - 1] ?? change).entry.version;
-      this.#history = this.#history.slice(HISTORY);
+      for (const { entry, ended } of this.#history.splice(0, HISTORY)) {
+        this.#historyAfter = entry.version;
+        if (ended) this.#texts.free(ended);
+      }
     }
     return change;
   }

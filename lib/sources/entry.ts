@@ -1,5 +1,6 @@
 import { parseJson, stringifyJson } from '../kube/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
+import type { Stored } from './text-pool.ts';
 
 /** Text takes a fraction of the memory of a parsed object, and gives every reader its own. */
 export interface Encoded {
@@ -8,8 +9,8 @@ export interface Encoded {
 }
 
 /** One version of an object in memory. */
-export interface Entry extends Encoded {
-  uid?: string;
+export interface Entry extends Stored, Pick<Encoded, 'decode'> {
+  uid: string;
   version: number;
 }
 
@@ -17,11 +18,4 @@ const decode = (text: string): KubeObject => parseJson(text) as KubeObject;
 
 export function encode(object: KubeObject): Encoded {
   return { text: stringifyJson(object), decode };
-}
-
-export function objectOf({ text, decode, uid, version }: Entry): KubeObject {
-  const object = decode(text);
-  object.metadata.uid = uid;
-  object.metadata.resourceVersion = String(version);
-  return object;
 }

@@ -1,18 +1,8 @@
 import type { WatchEvent } from '../kube/api.ts';
-import type { KubeObject } from '../kube/objects.ts';
-import { type Entry, objectOf } from './entry.ts';
-
-export interface Change {
-  type: WatchEvent['type'];
-  namespace?: string;
-  entry: Entry;
-  /** The same, parsed already, for one reader alone. */
-  object?: KubeObject;
-}
 
 /** One watch on a source in memory: a queue that knows when its reader has taken everything. */
 export class EventStream implements AsyncIterable<WatchEvent> {
-  #queue: Change[] = [];
+  #queue: WatchEvent[] = [];
   #end?: { error?: unknown };
   #wake?: () => void;
   #busy = false;
@@ -29,8 +19,8 @@ export class EventStream implements AsyncIterable<WatchEvent> {
     return this.#queue.length === 0 && !this.#busy;
   }
 
-  push(change: Change): void {
-    this.#queue.push(change);
+  push(event: WatchEvent): void {
+    this.#queue.push(event);
     this.#wake?.();
   }
 
@@ -46,9 +36,9 @@ export class EventStream implements AsyncIterable<WatchEvent> {
         const batch = this.#queue;
         this.#queue = [];
         this.#busy = true;
-        for (const { type, entry, object } of batch) {
+        for (const event of batch) {
           if (this.#end?.error) throw this.#end.error;
-          yield { type, object: object ?? objectOf(entry), bytes: entry.text.length };
+          yield event;
         }
         this.#busy = false;
         if (this.#queue.length > 0 || this.#end) continue;

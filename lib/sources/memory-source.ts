@@ -12,9 +12,10 @@ import {
 } from '../kube/api.ts';
 import { apiVersionOf, type Key, type KubeObject, keyOf, type ObjectName, type Resource } from '../kube/objects.ts';
 import { Catalog, type KindId, kindIdOf, kindIdOfResource } from './catalog.ts';
-import { Collection, expired } from './collection.ts';
+import { type Change, Collection, expired } from './collection.ts';
 import { type Entry, encode } from './entry.ts';
-import { type Change, EventStream } from './event-stream.ts';
+import { EventStream } from './event-stream.ts';
+import { TextPool } from './text-pool.ts';
 
 /** How long an ended watch stands for the one that will replace it, so that `drained` has no blind spot. */
 const RECONNECT_MS = 5000;
@@ -46,6 +47,7 @@ export class MemorySource implements Source {
   readonly #identity: string;
   readonly #target?: Source;
   readonly #collections = new Map<KindId, Collection>();
+  readonly #texts = new TextPool();
   readonly #watchers = new Set<Watcher>();
   readonly #read = new Set<KindId>();
   #waiting: (() => void)[] = [];
@@ -71,7 +73,7 @@ export class MemorySource implements Source {
     const kind = kindIdOf(object);
     const collection = this.#collection(kind);
     if (collection.sample?.apiVersion !== object.apiVersion) this.#endWatchesInOtherVersions(kind, object.apiVersion);
-    this.#publish(kind, collection.put(object, uid, version, encoded));
+    this.#publish(kind, collection.put(object, uid, version, encoded), object);
   }
 
   remove(kind: KindId, key: Key, version: number): void {
@@ -134,12 +136,14 @@ export class MemorySource implements Source {
     const kind = kindIdOfResource(resource);
     const from = Number(options.version);
     if (from > this.#version) throw expired();
-    const backlog = this.#served(resource).changesAfter(from);
+    const collection = this.#served(resource);
+    const backlog = collection.changesAfter(from);
     this.#read.add(kind);
 
     const bookmark = (): void => {
-      const object = { apiVersion: apiVersionOf(resource), kind: resource.kind, metadata: { name: '' } };
-      stream.push({ type: 'BOOKMARK', entry: { ...encode(object), version: this.#version } });
+      const metadata = { name: '', resourceVersion: String(this.#version) };
+      const object = { apiVersion: apiVersionOf(resource), kind: resource.kind, metadata };
+      stream.push({ type: 'BOOKMARK', object, bytes: 0 });
     };
     const unsubscribe = onAbort(signal, () => stream.end(signal?.reason));
     const timer = setTimeout(() => {
@@ -157,7 +161,8 @@ export class MemorySource implements Source {
       },
     );
     const watcher = { kind, apiVersion: apiVersionOf(resource), namespace, stream, closed: false };
-    for (const change of backlog) if (!namespace || change.namespace === namespace) stream.push(change);
+    for (const change of backlog)
+      if (!namespace || change.namespace === namespace) stream.push(collection.eventOf(change));
     if (from < this.#version) bookmark();
     for (const other of this.#watchers) {
       if (other.closed && other.kind === kind && other.namespace === namespace) this.#watchers.delete(other);
@@ -173,7 +178,7 @@ export class MemorySource implements Source {
   }
 
   #collection(kind: KindId): Collection {
-    const collection = this.#collections.get(kind) ?? new Collection(this.#firstVersion);
+    const collection = this.#collections.get(kind) ?? new Collection(this.#firstVersion, this.#texts);
     this.#collections.set(kind, collection);
     return collection;
   }
@@ -192,13 +197,14 @@ export class MemorySource implements Source {
     }
   }
 
-  #publish(kind: KindId, change: Change): void {
+  #publish(kind: KindId, change: Change, object?: KubeObject): void {
     this.#version = change.entry.version;
-    let next = change;
+    // Each reader needs an object of its own.
+    let unused = object;
     for (const { kind: watched, namespace, stream } of this.#watchers) {
       if (watched !== kind || (namespace && namespace !== change.namespace)) continue;
-      stream.push(next);
-      next = { ...change, object: undefined };
+      stream.push(this.#collection(kind).eventOf(change, unused));
+      unused = undefined;
     }
   }
 
