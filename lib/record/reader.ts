@@ -5,6 +5,7 @@ import { messageOf, SyncError } from '../errors.ts';
 import { isJsonObject, parseJson } from '../kube/json.ts';
 import { faultOf } from '../sources/check-object.ts';
 import { isS3, parseTime, RECORDING_FORMAT, type RecordedEvent, segmentName, segmentNumber } from './format.ts';
+import { isLeanPod, leanLine } from './lean-pods.ts';
 import { type Line, readLines } from './lines.ts';
 
 /** One file or segment. */
@@ -23,6 +24,8 @@ export interface Recording {
 export interface ReadOptions {
   onWarning?: (text: string) => void;
   onBytes?: (count: number) => void;
+  /** Pods may lose the managedFields that no profile reads. */
+  leanPods?: boolean;
 }
 
 /** A burst of work should not have to wait for the disk. */
@@ -91,7 +94,7 @@ export async function* readEventLines(
     for await (const lines of readLines(counted(part, options), part.name)) {
       for (const line of lines) {
         if (cut) throw bad(cut, NOT_JSON);
-        const value = tryParse(line.text);
+        const [value, text] = (options.leanPods && parseLean(line.text)) || [tryParse(line.text), line.text];
         // An editor or a pipe may have put a newline after the cut, so only the next line, if any, decides.
         if (value === undefined && mayBeCut(line)) {
           cut = line;
@@ -99,7 +102,7 @@ export async function* readEventLines(
         }
         const fault = value === undefined ? NOT_JSON : faultOfEvent(value);
         if (fault) throw bad(line, fault);
-        yield [value as RecordedEvent, line.text];
+        yield [value as RecordedEvent, text];
       }
     }
     if (cut && part !== parts.at(-1)) throw bad(cut, NOT_JSON);
@@ -125,6 +128,12 @@ async function* counted(part: Part, { onBytes }: ReadOptions): AsyncIterable<Uin
     if (!(error as NodeJS.ErrnoException).syscall) throw error;
     throw new SyncError({ object: part.name, cause: `it cannot be read (${messageOf(error)})` });
   }
+}
+
+function parseLean(line: string): [unknown, string] | undefined {
+  const text = leanLine(line);
+  const value = text && tryParse(text);
+  return text && isLeanPod(value) ? [value, text] : undefined;
 }
 
 function tryParse(text: string): unknown {

@@ -80,7 +80,7 @@ test("finds the snapshot in another tool's recording by the objects' ages", asyn
       [5, 'Add', born('late', -5)],
     ]),
   );
-  const timeline = await Timeline.open(await openRecording(file), () => {});
+  const timeline = await Timeline.open(await openRecording(file), {});
   const marks = [];
   for (; timeline.next; await timeline.advance()) marks.push(timeline.next.inSnapshot);
   expect(marks).toEqual([true, true, false, false]);

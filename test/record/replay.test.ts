@@ -15,7 +15,7 @@ import {
   tempDir,
   useCluster,
 } from '../local/index.ts';
-import { podsIn, recordingOf, START, saved, succeeds } from './helpers.ts';
+import { configFile, podsIn, recordingOf, START, saved, succeeds } from './helpers.ts';
 
 const target = await useCluster('target');
 const names = async () => Object.keys(await podsIn(target));
@@ -156,4 +156,34 @@ test('refuses bad flags and empty files before it writes anything', async () => 
   const results = await Promise.all(cases.map(([args]) => runCli(args)));
   expect(results).toMatchObject(cases.map(([, text]) => ({ code: 2, stderr: expect.stringContaining(text) })));
   expect([existsSync(state), await target.list('/api/v1/nodes')]).toEqual([false, []]);
+});
+
+test("another tool's managedFields still pin a Pod, and are there for an expression that reads them", async () => {
+  const madeBy = (name: string, manager: string, field: string) =>
+    pod(name, {
+      metadata: { managedFields: [{ manager, operation: 'Update', fieldsV1: { 'f:spec': { [field]: {} } } }] },
+      spec: { nodeName: 'n1' },
+    });
+  const file = saved(
+    recordingOf([
+      [0, 'Add', node('n1')],
+      [0, 'Update', node('n1')],
+      [1, 'Add', madeBy('pinned', 'kubectl', 'f:nodeName')],
+      [1, 'Add', madeBy('scheduled', 'operator', 'f:schedulerName')],
+    ]),
+  );
+  const state = tempDir('state');
+  await succeeds([...replayOf(file, state), '--speed', 'max']);
+  const placements = Object.values(await podsIn(target)).map(
+    ({ metadata }) => metadata.annotations['kube-syncer/placement'],
+  );
+  expect(placements).toEqual(['pinned', 'scheduler']);
+
+  await target.reset();
+  const select = {
+    resources: { pods: { where: "object.metadata.managedFields.exists(it, it.manager == 'operator')" } },
+  };
+  const config = configFile({ source: { file }, target: { kubeconfig: target.kubeconfig }, select });
+  await succeeds(['replay', file, '--config', config, '--state', tempDir('state'), '--speed', 'max']);
+  expect(await names()).toEqual(['scheduled']);
 });

@@ -6,6 +6,7 @@ import { syncWindow } from '../../engine/window.ts';
 import { SyncError } from '../../errors.ts';
 import { onAbort } from '../../kube/abort.ts';
 import type { Cluster } from '../../kube/api.ts';
+import { stringifyJson } from '../../kube/json.ts';
 import { profileFor } from '../../profiles/index.ts';
 import { pipelineFor } from '../../select/pipeline.ts';
 import { freshVersion } from '../../sources/memory-source.ts';
@@ -57,7 +58,10 @@ export interface ReplayResult extends ReplayProgress, Pick<WindowResult, 'counts
 /** Plays a recording into a target through the engine, going on from where an earlier replay stopped. */
 export async function replay(options: ReplayOptions): Promise<ReplayResult> {
   const note = (text: string): void => options.onEvent?.({ type: 'note', text });
-  const timeline = await Timeline.open(options.recording, note);
+  const { select, transforms, plugins } = options.sync;
+  // A user's expression may read them.
+  const leanPods = !stringifyJson([select, transforms, plugins]).includes('managedFields');
+  const timeline = await Timeline.open(options.recording, { onWarning: note, leanPods });
   try {
     return await play(options, timeline, note);
   } finally {

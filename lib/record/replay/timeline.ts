@@ -2,7 +2,7 @@ import { shortHash } from '../../apply/stamp.ts';
 import { SyncError } from '../../errors.ts';
 import { keyOf } from '../../kube/objects.ts';
 import type { RecordedEvent } from '../format.ts';
-import { type Recording, readEventLines } from '../reader.ts';
+import { type ReadOptions, type Recording, readEventLines } from '../reader.ts';
 
 /** A time, or an offset from the recording's start, in milliseconds. */
 export type Moment = { at: number } | { after: number };
@@ -25,13 +25,13 @@ export class Timeline {
   readonly #size: number;
   readonly #events: AsyncGenerator<[RecordedEvent, string]>;
 
-  private constructor({ parts }: Recording, onWarning: (text: string) => void) {
+  private constructor({ parts }: Recording, options: ReadOptions) {
     this.#size = parts.reduce((sum, { size }) => sum + size, 0);
-    this.#events = readEventLines(parts, { onWarning, onBytes: (count) => (this.#bytes += count) });
+    this.#events = readEventLines(parts, { ...options, onBytes: (count) => (this.#bytes += count) });
   }
 
-  static async open(recording: Recording, onWarning: (text: string) => void): Promise<Timeline> {
-    const timeline = new Timeline(recording, onWarning);
+  static async open(recording: Recording, options: ReadOptions): Promise<Timeline> {
+    const timeline = new Timeline(recording, options);
     await timeline.advance();
     if (timeline.next) return timeline;
     throw new SyncError({
