@@ -5,8 +5,7 @@ import { parseTime } from '../record/format.ts';
 import { openRecording } from '../record/reader.ts';
 import { replay as play, type ReplayProgress, type ReplayResult } from '../record/replay/replay.ts';
 import type { Moment } from '../record/replay/timeline.ts';
-import { openCluster, openStore } from '../run/connect.ts';
-import { keepHeapSmall } from '../run/heap.ts';
+import { openStore, openTarget } from '../run/connect.ts';
 import type { ReplayFlags } from './commands/replay.ts';
 import { count, EXIT, exitWith, interruption, loadSync, print, printJson, warn } from './context.ts';
 import { describeCounts } from './progress.ts';
@@ -20,8 +19,6 @@ export async function replay(file: string, flags: ReplayFlags): Promise<void> {
     until: parseMoment('--until', flags.until),
   };
   const { sync, state } = await loadSync(flags, { sides: ['target'] });
-  // Tighter than for a sync, or garbage alone would make a long file take more memory than a short one.
-  keepHeapSmall(35);
   const ticker = new Ticker(flags);
   const signal = interruption();
   const onEvent = (event: SyncEvent): void => {
@@ -41,7 +38,7 @@ export async function replay(file: string, flags: ReplayFlags): Promise<void> {
   let result: ReplayResult;
   try {
     const recording = own(await openRecording(file));
-    const target = own(await openCluster(sync.target, { side: 'target', limits: sync.limits.target }));
+    const target = own(await openTarget(sync));
     const store = own(await openStore(state));
     const { settle, restart } = flags;
     result = await play({ sync, recording, target, store, ...pace, settle, restart, signal, onEvent, onStart });

@@ -3,6 +3,8 @@ const FIRST = 16;
 const FLOOR = 8;
 /** The queueing that is tolerated in the server. Some is needed to keep it busy and let etcd batch its commits. */
 const SLACK_MS = 100;
+/** Where no one else waits for the server. With a deeper queue, each write costs a slow one less. */
+const DEDICATED_SLACK_MS = 400;
 
 /**
  * How many requests a server should be given at once. It is judged once a round, which is as many replies as the
@@ -11,12 +13,14 @@ const SLACK_MS = 100;
 export class AdaptiveLimit {
   value: number;
   readonly #most: number;
+  readonly #slackMs: number;
   #latencies: number[] = [];
   #unloaded = Number.POSITIVE_INFINITY;
   #reached = false;
   #backedOffAt = Number.NEGATIVE_INFINITY;
 
-  constructor(most: number) {
+  constructor(most: number, { dedicated = false }: { dedicated?: boolean } = {}) {
+    this.#slackMs = dedicated ? DEDICATED_SLACK_MS : SLACK_MS;
     this.#most = most;
     this.value = Math.min(FIRST, most);
   }
@@ -42,7 +46,7 @@ export class AdaptiveLimit {
     const median = round[round.length >> 1] ?? 0;
     this.#unloaded = Math.min(this.#unloaded, round[0] ?? 0);
     this.#latencies = [];
-    if (median > 1.5 * this.#unloaded + SLACK_MS) {
+    if (median > 1.5 * this.#unloaded + this.#slackMs) {
       if (this.value > FLOOR) this.#backOff(Math.max(FLOOR, Math.floor(this.value * 0.8)), now);
       // Slow even under a light load: this is the server's speed now.
       else this.#unloaded = median;

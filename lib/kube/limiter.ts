@@ -21,10 +21,10 @@ export class Limiter {
   #nextAt = 0;
   #timer?: NodeJS.Timeout;
 
-  constructor({ qps, concurrency = MOST_AT_ONCE }: RequestLimits) {
+  constructor({ qps, concurrency = MOST_AT_ONCE }: RequestLimits, server: { dedicated?: boolean } = {}) {
     this.#most = concurrency;
     this.#spacingMs = qps ? 1000 / qps : 0;
-    this.adaptive = new AdaptiveLimit(concurrency);
+    this.adaptive = new AdaptiveLimit(concurrency, server);
   }
 
   /** Once this resolves, the caller must call `release`. */

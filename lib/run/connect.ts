@@ -1,5 +1,5 @@
 import { eksExecCredentials } from '../aws/eks-exec.ts';
-import type { ClusterRef, RequestLimits, SourceRef } from '../config/types.ts';
+import type { ClusterRef, RequestLimits, SourceRef, SyncConfig } from '../config/types.ts';
 import type { ClusterAccess } from '../kube/access.ts';
 import type { Cluster, Source } from '../kube/api.ts';
 import { KubeClient } from '../kube/client.ts';
@@ -24,6 +24,12 @@ export async function openCluster(
   options: { side: 'source' | 'target'; limits?: RequestLimits },
 ): Promise<Cluster> {
   return new KubeClient(await accessTo(ref), options);
+}
+
+/** For a sync's writes. A simulator that is checked to have no kubelets serves nobody but its scheduler. */
+export async function openTarget({ target, limits, profile, allowLiveTarget }: SyncConfig): Promise<Cluster> {
+  const dedicated = profile === 'simulator' && !allowLiveTarget;
+  return new KubeClient(await accessTo(target), { side: 'target', limits: limits.target, dedicated });
 }
 
 /** `target` lends its discovery to a file, which cannot describe the kinds that it lacks. */

@@ -54,3 +54,11 @@ test('halves once for refusals that were in flight together, down to one', () =>
   for (let now = 100; now < 1000; now += 100) limit.throttled(now - 1, now);
   expect(limit.value).toBe(1);
 });
+
+test('gives a slow server that is ours alone a deeper queue, but still a bounded one', () => {
+  const latencyOf = (dedicated: boolean) =>
+    drive(new AdaptiveLimit(128, { dedicated }), { serviceMs: 6, roundTrip: 0 }).latency;
+  expect(latencyOf(false)).toBeLessThan(130);
+  expect(latencyOf(true)).toBeGreaterThan(300);
+  expect(latencyOf(true)).toBeLessThan(450);
+});
