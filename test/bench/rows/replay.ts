@@ -32,11 +32,24 @@ function* recording(mould: PodMould, size: Size, podEvents: number) {
   }
 }
 
-export async function replayInto(bench: Bench, target: Endpoint, size: Size, podEvents: number) {
+/** It is on disk before anything is timed, so that no replay shares the machine with the writing of its own file. */
+async function savedRecording(bench: Bench, size: Size, podEvents: number) {
+  const file = join(tempDir('recording'), 'load.jsonl');
+  await pipeline(recording(await bench.mould(), size, podEvents), createWriteStream(file, { flush: true }));
+  return file;
+}
+
+let creates: Promise<string> | undefined;
+
+export function recordingOfCreates(bench: Bench) {
+  creates ??= savedRecording(bench, bench.size, bench.size.pods);
+  return creates;
+}
+
+export async function replayInto(target: Endpoint, file: string) {
   const cwd = tempDir('replay');
-  await pipeline(recording(await bench.mould(), size, podEvents), createWriteStream(join(cwd, 'load.jsonl')));
   const node = ['--import', new URL('../report-usage.mjs', import.meta.url).href, join(DIST, 'cli/main.js')];
-  const args = ['replay', 'load.jsonl', '--speed', 'max', '--target', writeKubeconfig(target)];
+  const args = ['replay', file, '--speed', 'max', '--target', writeKubeconfig(target)];
   const began = performance.now();
   const child = spawnTethered(process.execPath, [...node, ...args], ['ignore', 'pipe', 'pipe'], {
     cwd,
@@ -59,7 +72,8 @@ export const replayMemory: Row = async (bench) => {
   const size = { pods: Math.ceil(events / 2), nodes };
   const peakFor = async (podEvents: number) => {
     const target = await bench.emptyStub();
-    const { peakMb } = await replayInto(bench, target, size, podEvents);
+    const file = await savedRecording(bench, size, podEvents);
+    const { peakMb } = await replayInto(target, file).finally(() => rmSync(file));
     expectCount('Pods in the target', target.count('pods'), size.pods);
     return peakMb;
   };
