@@ -6,6 +6,7 @@ import { openRecording } from '../record/reader.ts';
 import { replay as play, type ReplayProgress, type ReplayResult } from '../record/replay/replay.ts';
 import type { Moment } from '../record/replay/timeline.ts';
 import { openStore, openTarget } from '../run/connect.ts';
+import { keepHeapSmall } from '../run/heap.ts';
 import type { ReplayFlags } from './commands/replay.ts';
 import { count, EXIT, exitWith, interruption, loadSync, print, printJson, warn } from './context.ts';
 import { describeCounts } from './progress.ts';
@@ -19,6 +20,8 @@ export async function replay(file: string, flags: ReplayFlags): Promise<void> {
     until: parseMoment('--until', flags.until),
   };
   const { sync, state } = await loadSync(flags, { sides: ['target'] });
+  // Tighter than for a sync, so that the garbage of a long file adds little to its peak.
+  keepHeapSmall(35);
   const ticker = new Ticker(flags);
   const signal = interruption();
   const onEvent = (event: SyncEvent): void => {
