@@ -3,9 +3,10 @@ import type { SyncEvent } from '../engine/types.ts';
 import { SyncError } from '../errors.ts';
 import { parseTime } from '../record/format.ts';
 import { openRecording } from '../record/reader.ts';
+import { wantsDeepQueue } from '../record/replay/backlog.ts';
 import { replay as play, type ReplayProgress, type ReplayResult } from '../record/replay/replay.ts';
 import type { Moment } from '../record/replay/timeline.ts';
-import { openStore, openTarget } from '../run/connect.ts';
+import { openCluster, openStore } from '../run/connect.ts';
 import { keepHeapSmall } from '../run/heap.ts';
 import type { ReplayFlags } from './commands/replay.ts';
 import { count, EXIT, exitWith, interruption, loadSync, print, printJson, warn } from './context.ts';
@@ -22,6 +23,7 @@ export async function replay(file: string, flags: ReplayFlags): Promise<void> {
   const { sync, state } = await loadSync(flags, { sides: ['target'] });
   // Tighter than for a sync, so that the garbage of a long file adds little to its peak.
   keepHeapSmall(35);
+  const deepQueue = wantsDeepQueue(sync, { speed: pace.speed, settle: flags.settle });
   const ticker = new Ticker(flags);
   const signal = interruption();
   const onEvent = (event: SyncEvent): void => {
@@ -41,7 +43,7 @@ export async function replay(file: string, flags: ReplayFlags): Promise<void> {
   let result: ReplayResult;
   try {
     const recording = own(await openRecording(file));
-    const target = own(await openTarget(sync));
+    const target = own(await openCluster(sync.target, { side: 'target', limits: sync.limits.target, deepQueue }));
     const store = own(await openStore(state));
     const { settle, restart } = flags;
     result = await play({ sync, recording, target, store, ...pace, settle, restart, signal, onEvent, onStart });

@@ -3,8 +3,8 @@ const FIRST = 16;
 const FLOOR = 8;
 /** The queueing that is tolerated in the server. Some is needed to keep it busy and let etcd batch its commits. */
 const SLACK_MS = 100;
-/** Where no one else waits for the server. With a deeper queue, each write costs a slow one less. */
-const DEDICATED_SLACK_MS = 400;
+/** Where only the rate counts. With a deeper queue, each write costs a slow one less. */
+const DEEP_SLACK_MS = 400;
 
 /**
  * How many requests a server should be given at once. It is judged once a round, which is as many replies as the
@@ -19,8 +19,8 @@ export class AdaptiveLimit {
   #reached = false;
   #backedOffAt = Number.NEGATIVE_INFINITY;
 
-  constructor(most: number, { dedicated = false }: { dedicated?: boolean } = {}) {
-    this.#slackMs = dedicated ? DEDICATED_SLACK_MS : SLACK_MS;
+  constructor(most: number, { deepQueue = false }: { deepQueue?: boolean } = {}) {
+    this.#slackMs = deepQueue ? DEEP_SLACK_MS : SLACK_MS;
     this.#most = most;
     this.value = Math.min(FIRST, most);
   }

@@ -21,7 +21,7 @@ export class Limiter {
   #nextAt = 0;
   #timer?: NodeJS.Timeout;
 
-  constructor({ qps, concurrency = MOST_AT_ONCE }: RequestLimits, server: { dedicated?: boolean } = {}) {
+  constructor({ qps, concurrency = MOST_AT_ONCE }: RequestLimits, server: { deepQueue?: boolean } = {}) {
     this.#most = concurrency;
     this.#spacingMs = qps ? 1000 / qps : 0;
     this.adaptive = new AdaptiveLimit(concurrency, server);

@@ -19,8 +19,8 @@ export interface TransportOptions {
   /** Names the cluster in messages: `source` or `target`. */
   side: string;
   limits?: RequestLimits;
-  /** The server is there for our load alone, so it may be kept busier. */
-  dedicated?: boolean;
+  /** Only the rate counts, so requests may wait longer in the server. */
+  deepQueue?: boolean;
   /** How long a server may stay silent, before its reply or within it. */
   timeoutMs?: number;
 }
@@ -71,7 +71,7 @@ export class Transport {
   /** The last is in use. Earlier ones have older certificates, and finish what they carry. */
   readonly #pools: Pools[] = [];
 
-  constructor(access: ClusterAccess, { side, limits = {}, dedicated, timeoutMs = TIMEOUT_MS }: TransportOptions) {
+  constructor(access: ClusterAccess, { side, limits = {}, deepQueue, timeoutMs = TIMEOUT_MS }: TransportOptions) {
     const server = new URL(access.endpoint);
     this.#basePath = server.pathname.replace(/\/+$/, '');
     this.endpoint = server.origin + this.#basePath;
@@ -86,7 +86,7 @@ export class Transport {
     this.#access = access;
     this.#route = { server, proxy, connectTimeoutMs: Math.min(timeoutMs, CONNECT_TIMEOUT_MS) };
     this.#timeoutMs = timeoutMs;
-    this.#limiter = new Limiter(limits, { dedicated });
+    this.#limiter = new Limiter(limits, { deepQueue });
     this.#credentials = new CredentialCache(access.credentials, this.#closed.signal);
   }
 

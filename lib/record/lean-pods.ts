@@ -2,7 +2,7 @@
 // them is who set the node, so where nobody did they are cut from the text, as our own recorder leaves them out.
 import { isJsonObject } from '../kube/json.ts';
 
-const KEY = '"managedFields":';
+const KEY = '"managedFields"';
 const MOST_DEPTH = 12;
 /** A longer line could overflow the stack of the pattern. */
 const LONGEST_LINE = 256 * 1024;
@@ -12,7 +12,7 @@ const PLAIN = String.raw`[^"\\\x00-\x1f]*`;
 const STRING = String.raw`"${PLAIN}(?:\\"${PLAIN})*"`;
 const objectOf = (value: string): string => String.raw`\{(?:${STRING}:(?:${value})(?:,(?=")|(?=\})))*\}`;
 const nested = (depth: number): string => objectOf(depth > 1 ? `${nested(depth - 1)}|${STRING}` : STRING);
-const ENTRIES = new RegExp(String.raw`\[(?:${nested(MOST_DEPTH)}(?:,(?=\{)|(?=\])))+\]`, 'y');
+const ENTRIES = new RegExp(String.raw`:\[(?:${nested(MOST_DEPTH)}(?:,(?=\{)|(?=\])))+\]`, 'y');
 
 /** The line with an empty list for its only managedFields. Once parsed, it holds only if `isLeanPod` says so. */
 export function leanLine(line: string): string | undefined {
@@ -21,7 +21,7 @@ export function leanLine(line: string): string | undefined {
   if (!line.includes('"kind":"Pod"') || line.includes('f:nodeName', start)) return undefined;
   ENTRIES.lastIndex = start;
   if (!ENTRIES.test(line) || line.includes(KEY, ENTRIES.lastIndex)) return undefined;
-  return `${line.slice(0, start)}[]${line.slice(ENTRIES.lastIndex)}`;
+  return `${line.slice(0, start)}:[]${line.slice(ENTRIES.lastIndex)}`;
 }
 
 /** Whether what `leanLine` cut was a Pod's own list. */

@@ -1,5 +1,5 @@
 import { eksExecCredentials } from '../aws/eks-exec.ts';
-import type { ClusterRef, RequestLimits, SourceRef, SyncConfig } from '../config/types.ts';
+import type { ClusterRef, RequestLimits, SourceRef } from '../config/types.ts';
 import type { ClusterAccess } from '../kube/access.ts';
 import type { Cluster, Source } from '../kube/api.ts';
 import { KubeClient } from '../kube/client.ts';
@@ -21,15 +21,9 @@ async function accessTo(ref: ClusterRef): Promise<ClusterAccess> {
 
 export async function openCluster(
   ref: ClusterRef,
-  options: { side: 'source' | 'target'; limits?: RequestLimits },
+  options: { side: 'source' | 'target'; limits?: RequestLimits; deepQueue?: boolean },
 ): Promise<Cluster> {
   return new KubeClient(await accessTo(ref), options);
-}
-
-/** For a sync's writes. A simulator that is checked to have no kubelets serves nobody but its scheduler. */
-export async function openTarget({ target, limits, profile, allowLiveTarget }: SyncConfig): Promise<Cluster> {
-  const dedicated = profile === 'simulator' && !allowLiveTarget;
-  return new KubeClient(await accessTo(target), { side: 'target', limits: limits.target, dedicated });
 }
 
 /** `target` lends its discovery to a file, which cannot describe the kinds that it lacks. */

@@ -4,7 +4,7 @@ import { recordFailure, syncWindow } from '../engine/window.ts';
 import { profileFor } from '../profiles/index.ts';
 import { pipelineFor } from '../select/pipeline.ts';
 import type { Store } from '../state/store.ts';
-import { openSource, openStore, openTarget } from './connect.ts';
+import { openCluster, openSource, openStore } from './connect.ts';
 
 type Passed =
   | 'deadline'
@@ -40,7 +40,7 @@ export async function runWindow(sync: SyncConfig, { state, ...options }: RunOpti
         await recordFailure({ ...options, store, sync, task }, error);
         throw error;
       });
-    const target = await own(recorded(openTarget(sync)));
+    const target = await own(recorded(openCluster(sync.target, { side: 'target', limits: sync.limits.target })));
     // A removal never reads the source, whose credentials may be long gone.
     const source =
       task === 'remove' ? target : await own(recorded(openSource(sync.source, { limits: sync.limits.source, target })));

@@ -55,9 +55,9 @@ test('halves once for refusals that were in flight together, down to one', () =>
   expect(limit.value).toBe(1);
 });
 
-test('gives a slow server that is ours alone a deeper queue, but still a bounded one', () => {
-  const latencyOf = (dedicated: boolean) =>
-    drive(new AdaptiveLimit(128, { dedicated }), { serviceMs: 6, roundTrip: 0 }).latency;
+test('gives a slow server a deeper queue when asked, but still a bounded one', () => {
+  const latencyOf = (deepQueue: boolean) =>
+    drive(new AdaptiveLimit(128, { deepQueue }), { serviceMs: 6, roundTrip: 0 }).latency;
   expect(latencyOf(false)).toBeLessThan(130);
   expect(latencyOf(true)).toBeGreaterThan(300);
   expect(latencyOf(true)).toBeLessThan(450);

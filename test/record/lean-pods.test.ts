@@ -38,6 +38,10 @@ test.each([
     lineOf({ spec: { managedFields }, kind: 'Pod', apiVersion: 'v1', metadata: { name: 'a', managedFields: [] } }),
   ],
   ['the same after one', lineOf(pod('a', { metadata: { managedFields: [] }, status: { managedFields } }))],
+  [
+    'the same after one with a space',
+    lineOf(pod('a', { metadata: { managedFields: [] }, status: { managedFields } })).replace(':[]', ' :[]'),
+  ],
   ['a line of megabytes', lineOf(pod('a', { metadata: { managedFields: Array(30_000).fill(managedFields[0]) } }))],
 ])('leaves %s whole', async (_, line) => {
   expect(await read(line)).toEqual(eventsIn(line));
