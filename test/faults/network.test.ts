@@ -163,6 +163,8 @@ describe.each([500, 422])('a write that keeps failing with %d', (status) => {
     await eventually(() => failing.hits > hits);
     failing.remove();
     await becomeEqual(source, target);
+    // The target shows a write before its reply has passed the proxy.
+    await eventually(() => to.seen({ method: 'PUT' }).at(-1).status === 200);
     const landed = to.seen({ method: 'PUT', when: (request) => request.status === 200 });
     expect(landed.map(({ body }) => JSON.parse(body).data.spec)).toEqual(['latest']);
   });
