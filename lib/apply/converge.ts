@@ -1,3 +1,4 @@
+import { isStray } from '../engine/channel.ts';
 import type { Context, Task } from '../engine/context.ts';
 import { ApiError, hasCode } from '../kube/api.ts';
 import { compareVersions, type KubeObject } from '../kube/objects.ts';
@@ -6,7 +7,7 @@ import { Park } from '../queue/parking.ts';
 import { type Live, type NewStamp, observe, readLive } from './copy.ts';
 import { type Creation, createCopy, prepareCreation } from './create.ts';
 import { deleteCopy, stillTerminating } from './delete.ts';
-import { Dependencies, mayLackDependency, recheckDependents } from './dependencies.ts';
+import { Dependencies, isNamespaceTerminating, mayLackDependency, recheckDependents } from './dependencies.ts';
 import type { Desired } from './desired.ts';
 import { NeedsFreshRead, Raced } from './failures.ts';
 import { countRepair } from './fights.ts';
@@ -61,6 +62,10 @@ export async function converge(
   } catch (error) {
     if (task.failures === 0 && mayLackDependency(error) && dependencies.doubtNeeds())
       throw new Raced('a need is missing');
+    if (isNamespaceTerminating(error)) {
+      dependencies.doubtNeeds();
+      throw new Raced(error.message);
+    }
     throw error;
   }
 }
@@ -168,6 +173,9 @@ async function meetUnowned(attempt: Attempt, live: KubeObject): Promise<Result> 
     const origin = { resource: channel.id, key };
     return update(attempt, { object: live, stamp: { ...attempt.stamp, hash: UNFINISHED, sourceId: '', origin } });
   }
+  // An earlier map's copy is about to be pruned, and would take this Namespace's objects with it.
+  if (ours && rule.contains === 'namespace' && isStray(channel.keyAt(live.metadata, ours.origin.key)))
+    return update(attempt, { object: live, stamp: ours });
   if (rule.isShared?.(live) || desired.pulled) {
     if (live.metadata.deletionTimestamp) throw stillTerminating();
     const amended = rule.amendShared?.(desired.copy, live);

@@ -1,7 +1,7 @@
 import type { Channel } from '../engine/channel.ts';
 import type { Context, Task } from '../engine/context.ts';
 import { Refusal } from '../errors.ts';
-import { hasCode } from '../kube/api.ts';
+import { type ApiError, hasCode } from '../kube/api.ts';
 import { groupOf, type Key, type KubeObject, keyOf, nameOf, type Ref } from '../kube/objects.ts';
 import { DEFINITIONS, NAMESPACES } from '../kube/well-known.ts';
 import type { Need, RuleContext } from '../profiles/types.ts';
@@ -189,4 +189,12 @@ export function recheckDependents(context: Context, task: Task, object: KubeObje
 /** A refusal that may only mean that a dependency has vanished from the target. */
 export function mayLackDependency(error: unknown): boolean {
   return hasCode(error, 403, 404) && /not found|no \w+ with name/i.test(error.message);
+}
+
+/** Admission judges by a cache, so this may also be said of a Namespace that has just been made again. */
+export function isNamespaceTerminating(error: unknown): error is ApiError {
+  return (
+    hasCode(error, 403) &&
+    error.status.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating') === true
+  );
 }

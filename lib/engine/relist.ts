@@ -113,9 +113,11 @@ class Relist {
         for (const { metadata } of items) {
           const copy = identify(context, channel, metadata);
           if (copy) found(copy[0], metadata, copy[1]);
-          if (channel.rule.copyAs || (copy && !isStray(copy[0]))) continue;
+          // A stray Namespace meets nobody's need until the key of its place has taken it over.
+          const isNamespace = channel.rule.contains === 'namespace';
+          if (channel.rule.copyAs || (copy && (isNamespace || !isStray(copy[0])))) continue;
           const { name, namespace } = metadata;
-          const sourceName = channel.rule.contains === 'namespace' ? (unmapped.get(name) ?? name) : name;
+          const sourceName = isNamespace ? (unmapped.get(name) ?? name) : name;
           const key = keyOf({ name: sourceName, namespace: namespace && (unmapped.get(namespace) ?? namespace) });
           if (keyOf(channel.placeOf(key)) === keyOf(metadata)) found(key, metadata);
         }

@@ -188,3 +188,31 @@ test('no credential or Secret value reaches an event, the state or the status', 
   await sync.window();
   await becomeEqual(source, target, ['/api/v1/secrets']);
 });
+
+test("a create is tried again while admission's cache still shows its Namespace as terminating", async () => {
+  const proxy = await forThisTest(startProxy(target));
+  const body = {
+    apiVersion: 'v1',
+    kind: 'Status',
+    reason: 'Forbidden',
+    message: 'unable to create new content in namespace again because it is being terminated',
+    details: { causes: [{ reason: 'NamespaceTerminating', field: 'metadata.namespace' }] },
+  };
+  proxy.on({ method: 'POST', path: '/configmaps', times: 3 }, { status: 403, body });
+  await source.createAll(namespace('again'), configMap('again/settings'));
+  const { status } = await rig(source, proxy, {}, { timing: { parkMs: 60_000 } }).once();
+  expect(status).toMatchObject({ inStep: true, parkedCount: 0 });
+  await expectEqual(source, target);
+});
+
+test('objects wait for a Namespace that someone deletes under a running sync, and come when it has gone', async () => {
+  await source.createAll(namespace('doomed'), configMap('doomed/first'));
+  const sync = rig(source, target);
+  await sync.run();
+  await becomeEqual(source, target);
+  await target.patch(namespace('doomed'), { metadata: { finalizers: ['example.com/hold'] } });
+  await target.raw('DELETE', '/api/v1/namespaces/doomed');
+  await source.create(configMap('doomed/second'));
+  await becomeEqual(source, target);
+  expect((await target.get(namespace('doomed'))).metadata.deletionTimestamp).toBeUndefined();
+});

@@ -216,6 +216,22 @@ test("keeps a mapped copy safe from the source's own namespace of that name", as
   for (const name of ['a', 'b']) expect((await target.get(from(name))).data).toEqual({ from: name });
 });
 
+test('a Namespace that the map no longer leads to becomes the copy of the one of its name, with all that is in it', async () => {
+  await source.createAll(namespace('a'), namespace('b'), configMap('a/old'), configMap('b/new'));
+  const sync = syncBetween(source, target, { profile: 'mirror', resources: ['configmaps'] });
+  await sync.once({ namespaceMap: { a: 'b' }, select: { namespaces: ['a'] } });
+  const { metadata: before } = await target.get(namespace('b'));
+  expect(before.annotations['kube-syncer/origin']).toBe('namespaces a');
+  const foreign = await target.create(configMap('b/foreign'));
+
+  await sync.once();
+  expect(await copiesIn(target, '/api/v1/configmaps')).toEqual(['a/old', 'b/new']);
+  expect(await target.get(foreign)).toEqual(foreign);
+  const { metadata: after } = await target.get(namespace('b'));
+  expect(after.uid).toBe(before.uid);
+  expect(Object.keys(after.annotations)).not.toContain('kube-syncer/origin');
+});
+
 test('records a plugin that is down at the start in status, and can still remove the sync', async () => {
   await source.createAll(namespaceForPods('a'), pod('a/old'));
   const host = await hosts.grpc({ select: () => true });
