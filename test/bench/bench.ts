@@ -5,6 +5,7 @@ import { startTable } from '../local/table.ts';
 import { bestConcurrency, bodiesIn } from './ceiling.ts';
 import type { Figure } from './figures.ts';
 import { PodMould, podName, type Size, surroundings } from './load.ts';
+import { savedRecording } from './recording.ts';
 import { startStub } from './stub.ts';
 import { catchUp, checkpointOf, dropLease, type Wiring } from './worker.ts';
 
@@ -50,6 +51,8 @@ export class Bench {
     await (await this.mould()).seed(await this.#sourcePlane(), this.size);
     return this.#sourcePlane();
   });
+
+  readonly recordingOfCreates = once(async () => savedRecording(await this.mould(), this.size, this.size.pods));
 
   /** A target and a table that hold the first copy, and how it went. */
   readonly copied = once(async () => {

@@ -5,7 +5,6 @@ import type { Row } from '../bench.ts';
 import { figure } from '../figures.ts';
 import { runRounds, shareFigure } from '../rounds.ts';
 import { CONTENDERS } from './rates.ts';
-import { recordingOfCreates } from './replay.ts';
 
 const mask = /: ([0-9a-f]+)$/m.exec(
   spawnSync('taskset', ['-p', String(process.pid)], { encoding: 'utf8' }).stdout ?? '',
@@ -22,7 +21,7 @@ function pin(pids: number[], cores: bigint) {
 /** As when deployed, the client takes no processor time from the target. Processes that this one starts inherit its core. */
 export const ownCore: Row = async (bench) => {
   const clients = [process.pid, ...(await bench.source()).pids];
-  await recordingOfCreates(bench);
+  await bench.recordingOfCreates();
   await bench.concurrency();
   const rounds = await runRounds(bench, ['plain', 'bare', 'replay'], (name, target) => {
     pin(target.pids, allowed - firstCore);

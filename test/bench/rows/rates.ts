@@ -7,7 +7,7 @@ import { counted, type Figure, figure } from '../figures.ts';
 import { podName } from '../load.ts';
 import { runRounds, shareFigure } from '../rounds.ts';
 import { startSlowLink } from '../slow-link.ts';
-import { recordingOfCreates, replayInto } from './replay.ts';
+import { replayInto } from './replay.ts';
 
 async function copy(bench: Bench, target: Plane, wiring = {}) {
   const table = await bench.forThisRow(startTable());
@@ -39,7 +39,7 @@ export const CONTENDERS = {
     return { rate, cpuMs: (user + system) / 1000 };
   },
   async replay(bench: Bench, target: Plane) {
-    const { durationMs, cpuMs } = await replayInto(target, await recordingOfCreates(bench));
+    const { durationMs, cpuMs } = await replayInto(target, await bench.recordingOfCreates());
     await bench.expectAllPods(target);
     return { rate: (bench.size.pods * 1000) / durationMs, cpuMs };
   },
@@ -60,7 +60,7 @@ async function race(bench: Bench) {
   const order = Object.keys(CONTENDERS).filter((name) => wanted.includes(name));
   // Only other rows use the first copy's target, and at a large size there is no room for a third cluster.
   if (bench.settings.rows.every((row) => row in COMPARED)) await (await bench.copied()).target.stop();
-  if (order.includes('replay')) await recordingOfCreates(bench);
+  if (order.includes('replay')) await bench.recordingOfCreates();
   await bench.concurrency();
   return runRounds(bench, order, (name, target) => CONTENDERS[name](bench, target));
 }

@@ -1,50 +1,16 @@
 import { once } from 'node:events';
-import { createWriteStream, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { pipeline } from 'node:stream/promises';
-import type { Endpoint, Json } from '../../local/api.ts';
+import type { Endpoint } from '../../local/api.ts';
 import { DUMMY_AWS_ENV } from '../../local/aws-env.ts';
 import { DIST } from '../../local/deployment.ts';
 import { writeKubeconfig } from '../../local/kubeconfig.ts';
 import { spawnTethered, tempDir } from '../../local/process.ts';
-import { type Bench, expectCount, type Row } from '../bench.ts';
+import { expectCount, type Row } from '../bench.ts';
 import { counted, figure, onStub } from '../figures.ts';
-import { type PodMould, type Size, surroundings } from '../load.ts';
-
-/** Creates the Pods, then changes them in turn until there are `podEvents`: three times the status, then a label. */
-function* recording(mould: PodMould, size: Size, podEvents: number) {
-  let time = Date.parse('2025-01-01T00:00:00Z');
-  const line = (event: string, resource: Json) => {
-    time += 10;
-    return `${JSON.stringify({ time: new Date(time), event, resource })}\n`;
-  };
-  for (const object of Object.values(surroundings(size)).flat()) {
-    yield line('Add', object.kind === 'Node' ? { ...object, status: mould.nodeStatus } : object);
-  }
-  for (let index = 0; index < podEvents; index++) {
-    const pod = mould.pod(index % size.pods, size);
-    pod.metadata.resourceVersion = String(index + 1);
-    pod.metadata.labels.step = String(Math.floor(index / size.pods / 4));
-    pod.status.message = `probe ${index}`;
-    yield line(index < size.pods ? 'Add' : 'Update', pod);
-  }
-}
-
-/** It is on disk before anything is timed, so that no replay shares the machine with the writing of its own file. */
-async function savedRecording(bench: Bench, size: Size, podEvents: number) {
-  const file = join(tempDir('recording'), 'load.jsonl');
-  await pipeline(recording(await bench.mould(), size, podEvents), createWriteStream(file, { flush: true }));
-  return file;
-}
-
-let creates: Promise<string> | undefined;
-
-export function recordingOfCreates(bench: Bench) {
-  creates ??= savedRecording(bench, bench.size, bench.size.pods);
-  return creates;
-}
+import { savedRecording } from '../recording.ts';
 
 export async function replayInto(target: Endpoint, file: string) {
   const cwd = tempDir('replay');
@@ -72,7 +38,7 @@ export const replayMemory: Row = async (bench) => {
   const size = { pods: Math.ceil(events / 2), nodes };
   const peakFor = async (podEvents: number) => {
     const target = await bench.emptyStub();
-    const file = await savedRecording(bench, size, podEvents);
+    const file = await savedRecording(await bench.mould(), size, podEvents);
     const { peakMb } = await replayInto(target, file).finally(() => rmSync(file));
     expectCount('Pods in the target', target.count('pods'), size.pods);
     return peakMb;
