@@ -7,7 +7,7 @@ import { wantsDeepQueue } from '../record/replay/backlog.ts';
 import { replay as play, type ReplayProgress, type ReplayResult } from '../record/replay/replay.ts';
 import type { Moment } from '../record/replay/timeline.ts';
 import { openCluster, openStore } from '../run/connect.ts';
-import { keepHeapSmall } from '../run/heap.ts';
+import { keepHeapCompact, keepHeapSmall } from '../run/heap.ts';
 import type { ReplayFlags } from './commands/replay.ts';
 import { count, EXIT, exitWith, interruption, loadSync, print, printJson, warn } from './context.ts';
 import { describeCounts } from './progress.ts';
@@ -46,7 +46,8 @@ export async function replay(file: string, flags: ReplayFlags): Promise<void> {
     const target = own(await openCluster(sync.target, { side: 'target', limits: sync.limits.target, deepQueue }));
     const store = own(await openStore(state));
     const { settle, restart } = flags;
-    result = await play({ sync, recording, target, store, ...pace, settle, restart, signal, onEvent, onStart });
+    const hooks = { onEvent, onStart, onChanges: keepHeapCompact };
+    result = await play({ sync, recording, target, store, ...pace, settle, restart, signal, ...hooks });
   } catch (error) {
     if (error !== signal.reason) throw error;
     warn('Interrupted before anything was played.');

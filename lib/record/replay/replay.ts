@@ -47,6 +47,8 @@ export interface ReplayOptions {
   onEvent?(event: SyncEvent): void;
   /** Called once, with a way to ask how far it is. */
   onStart?(progress: () => ReplayProgress, resumed: boolean): void;
+  /** Called once, at the first Update or Delete. Until then the recording has only added objects. */
+  onChanges?(): void;
   clock?: Clock;
 }
 
@@ -91,7 +93,7 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
   const resumed = options.restart ? undefined : earlier;
   const place = resumed ?? { format: 1, recording: timeline.identity, from, base: freshVersion(), index: 0, time: 0 };
 
-  const source = new RecordingSource(recording.name, place.base, target);
+  const source = new RecordingSource(recording.name, place.base, target, options.onChanges);
   await source.borrowDiscovery({ signal });
   const played = await fastForward(timeline, source, place, signal);
   if (!timeline.next && from !== undefined && played.time < from) {
