@@ -7,10 +7,16 @@ import type { Endpoint } from '../../local/api.ts';
 import { DUMMY_AWS_ENV } from '../../local/aws-env.ts';
 import { DIST } from '../../local/deployment.ts';
 import { writeKubeconfig } from '../../local/kubeconfig.ts';
+import { percentile } from '../../local/lag.ts';
 import { spawnTethered, tempDir } from '../../local/process.ts';
 import { expectCount, type Row } from '../bench.ts';
-import { counted, figure, onStub } from '../figures.ts';
+import { counted, figure } from '../figures.ts';
+import { podName } from '../load.ts';
 import { savedRecording } from '../recording.ts';
+import { runRounds } from '../rounds.ts';
+
+/** The peaks of two replays of one file differ by up to this much. */
+const NOISE = 1.04;
 
 export async function replayInto(target: Endpoint, file: string) {
   const cwd = tempDir('replay');
@@ -34,18 +40,19 @@ export async function replayInto(target: Endpoint, file: string) {
 }
 
 export const replayMemory: Row = async (bench) => {
-  const { pods: events, nodes } = bench.size;
-  const size = { pods: Math.ceil(events / 2), nodes };
-  const peakFor = async (podEvents: number) => {
-    const target = await bench.emptyStub();
-    const file = await savedRecording(await bench.mould(), size, podEvents);
-    const { peakMb } = await replayInto(target, file).finally(() => rmSync(file));
-    expectCount('Pods in the target', target.count('pods'), size.pods);
-    return peakMb;
-  };
-  const [shortMb, longMb] = [await peakFor(events), await peakFor(10 * events)];
-  return onStub([
-    figure(`Peak memory, replaying ${counted(events)} events of ${counted(size.pods)} Pods`, shortMb, 'MB'),
-    figure('The same for ten times the events', longMb, 'MB', { atMost: 1.1 * shortMb }),
-  ]);
+  const { size } = bench;
+  const long = await savedRecording(await bench.mould(), size, 10 * size.pods);
+  const files = { short: await bench.recordingOfCreates(), long };
+  const rounds = await runRounds(bench, Object.keys(files), async (name, target) => {
+    const run = await replayInto(target, files[name]);
+    await bench.expectAllPods(target);
+    const { step } = (await target.get(podName(size.pods - 1).path)).metadata.labels;
+    expectCount("Changes to the last Pod's label", Number(step), name === 'long' ? 2 : 0);
+    return run;
+  }).finally(() => rmSync(long));
+  const peaks = (name: string): number[] => rounds.map((round) => round[name].peakMb);
+  const peak = (measure: string, name: string, goal = {}) =>
+    figure(`${measure} (rounds: ${peaks(name).map(Math.round).join(', ')})`, percentile(peaks(name), 0.5), 'MB', goal);
+  const short = peak(`Peak memory, replaying ${counted(size.pods)} creates`, 'short');
+  return [short, peak('The same Pods in a file ten times as long', 'long', { atMost: NOISE * short.value })];
 };
