@@ -3,7 +3,7 @@ import type { SyncEvent } from '../engine/types.ts';
 import { SyncError } from '../errors.ts';
 import { parseTime } from '../record/format.ts';
 import { openRecording } from '../record/reader.ts';
-import { wantsDeepQueue } from '../record/replay/backlog.ts';
+import { wantsDeepQueue } from '../record/replay/deep-queue.ts';
 import { replay as play, type ReplayProgress, type ReplayResult } from '../record/replay/replay.ts';
 import type { Moment } from '../record/replay/timeline.ts';
 import { openCluster, openStore } from '../run/connect.ts';

@@ -5,7 +5,7 @@ import { runInNewContext } from 'node:vm';
 import { expect, test, vi } from 'vitest';
 import { parseSync } from '../../lib/config/schema.ts';
 import { keyOf } from '../../lib/kube/objects.ts';
-import { Backlog, wantsDeepQueue } from '../../lib/record/replay/backlog.ts';
+import { Backlog } from '../../lib/record/replay/backlog.ts';
 import { replay } from '../../lib/record/replay/replay.ts';
 import { kindIdOfResource } from '../../lib/sources/catalog.ts';
 import { MemorySource } from '../../lib/sources/memory-source.ts';
@@ -124,17 +124,4 @@ test('keeps nothing of a wait for room, although the engine is never idle', asyn
   const before = await heapAfter(1000);
   expect(((await heapAfter(50_000)) - before) / 50_000).toBeLessThan(40);
   await expect(new Backlog(() => 1).room(() => Promise.reject(new Error('ended')))).rejects.toThrow('ended');
-});
-
-test('crowds only a simulator, and only where neither time nor the scheduler is waited for', () => {
-  const wants = (settings, pace) =>
-    wantsDeepQueue(parseSync({ name: 'a', source: { file: 'a' }, target: { kubeconfig: 'b' }, ...settings }), {
-      speed: Number.POSITIVE_INFINITY,
-      ...pace,
-    });
-  expect(wants({}, {})).toBe(true);
-  expect(wants({}, { settle: true })).toBe(false);
-  expect(wants({}, { speed: 10 })).toBe(false);
-  expect(wants({ allowLiveTarget: true }, {})).toBe(false);
-  expect(wants({ profile: 'mirror' }, {})).toBe(false);
 });
