@@ -7,7 +7,7 @@ import { wantsDeepQueue } from '../record/replay/deep-queue.ts';
 import { replay as play, type ReplayProgress, type ReplayResult } from '../record/replay/replay.ts';
 import type { Moment } from '../record/replay/timeline.ts';
 import { openCluster, openStore } from '../run/connect.ts';
-import { keepHeapCompact, keepHeapSmall } from '../run/heap.ts';
+import { tuneHeapForReplay } from '../run/heap.ts';
 import type { ReplayFlags } from './commands/replay.ts';
 import { count, EXIT, exitWith, interruption, loadSync, print, printJson, warn } from './context.ts';
 import { describeCounts } from './progress.ts';
@@ -21,8 +21,7 @@ export async function replay(file: string, flags: ReplayFlags): Promise<void> {
     until: parseMoment('--until', flags.until),
   };
   const { sync, state } = await loadSync(flags, { sides: ['target'] });
-  // Tighter than for a sync, so that the garbage of a long file adds little to its peak.
-  keepHeapSmall(35);
+  const onChanges = tuneHeapForReplay();
   const deepQueue = wantsDeepQueue(sync, { speed: pace.speed, settle: flags.settle });
   const ticker = new Ticker(flags);
   const signal = interruption();
@@ -46,7 +45,7 @@ export async function replay(file: string, flags: ReplayFlags): Promise<void> {
     const target = own(await openCluster(sync.target, { side: 'target', limits: sync.limits.target, deepQueue }));
     const store = own(await openStore(state));
     const { settle, restart } = flags;
-    const hooks = { onEvent, onStart, onChanges: keepHeapCompact };
+    const hooks = { onEvent, onStart, onChanges };
     result = await play({ sync, recording, target, store, ...pace, settle, restart, signal, ...hooks });
   } catch (error) {
     if (error !== signal.reason) throw error;
