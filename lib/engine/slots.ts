@@ -1,15 +1,16 @@
 import type { SyncConfig } from '../config/types.ts';
 import type { Cluster } from '../kube/api.ts';
+import { burstFor } from '../queue/queue.ts';
 
-const NEAR_SLOTS = 64;
+const FEW_SLOTS = 64;
 /** With a burst on top, as many requests as a server is ever given unless `limits` asks for more. */
-const FAR_SLOTS = 96;
-const FAR_MS = 20;
+const MANY_SLOTS = 96;
 
 /**
- * The queue's slots. A distant target needs more to stay busy. At a near one they would only wait, with bodies that the
- * garbage collector has to move.
+ * The queue's slots. A distant or fast target takes more requests than a few slots keep in flight. At any other they
+ * would only wait, with bodies that the garbage collector has to move.
  */
-export function slotsFor({ limits }: SyncConfig, { latencyMs = 0 }: Cluster): number {
-  return Math.max(latencyMs < FAR_MS ? NEAR_SLOTS : FAR_SLOTS, limits.target.concurrency ?? 0);
+export function slotsFor({ limits }: SyncConfig, { concurrency = 0 }: Cluster): number {
+  const takesMore = concurrency > FEW_SLOTS + burstFor(FEW_SLOTS) / 2;
+  return Math.max(takesMore ? MANY_SLOTS : FEW_SLOTS, limits.target.concurrency ?? 0);
 }

@@ -25,11 +25,6 @@ export class AdaptiveLimit {
     this.value = Math.min(FIRST, most);
   }
 
-  /** How long a reply takes when the server is not busy. Zero until a round has ended. */
-  get unloadedMs(): number {
-    return Number.isFinite(this.#unloaded) ? this.#unloaded : 0;
-  }
-
   /** A request had to wait for this limit. A limit that nobody reaches is not raised. */
   reached(): void {
     this.#reached = true;

@@ -104,8 +104,8 @@ export interface DeleteOptions extends WriteOptions {
 
 /** A write is sent again only after a 401 or a 429, which prove that it was not applied. */
 export interface Cluster extends Source {
-  /** How long a reply takes when the server is not busy, as far as that is known. */
-  readonly latencyMs?: number;
+  /** How many requests the server is given at once, for now. */
+  readonly concurrency?: number;
   /** POST. With a subresource, it goes to the object that the body's metadata names. */
   create(resource: Resource, body: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   /** PUT. */

@@ -51,8 +51,8 @@ export class KubeClient implements Cluster {
     this.#aReply = this.#transport.aReply;
   }
 
-  get latencyMs(): number {
-    return this.#transport.latencyMs;
+  get concurrency(): number {
+    return this.#transport.concurrency;
   }
 
   async identity({ signal }: RequestOptions = {}): Promise<string | undefined> {

@@ -90,8 +90,8 @@ export class Transport {
     this.#credentials = new CredentialCache(access.credentials, this.#closed.signal);
   }
 
-  get latencyMs(): number {
-    return this.#limiter.adaptive.unloadedMs;
+  get concurrency(): number {
+    return this.#limiter.adaptive.value;
   }
 
   /** Resolves with a successful reply, read whole. */

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { slotsFor } from '../../lib/engine/slots.ts';
 import { AdaptiveLimit } from '../../lib/kube/adaptive-limit.ts';
 
 /** A client that always has work, and a server that takes one request at a time, `roundTrip` ms away. */
@@ -40,11 +41,14 @@ test('backs off when the server slows down, and recovers when it has only moved 
   expect(limit.value).toBe(128);
 });
 
-test.each([0, 50])('tells a distance of %d ms from the queueing on top of it', (roundTrip) => {
-  const limit = new AdaptiveLimit(128);
-  expect(limit.unloadedMs).toBe(0);
-  drive(limit, { serviceMs: 3, roundTrip });
-  expect(limit.unloadedMs).toBe(roundTrip + 3);
+test.each([
+  ['a slow server nearby', 64, { serviceMs: 2, roundTrip: 0 }, {}],
+  ['the same with a deep queue', 96, { serviceMs: 2, roundTrip: 0 }, { deepQueue: true }],
+  ['a distant server', 96, { serviceMs: 1, roundTrip: 50 }, {}],
+])('for %s, the queue has %d slots', (_, slots, server, options) => {
+  const limit = new AdaptiveLimit(128, options);
+  drive(limit, server);
+  expect(slotsFor({ limits: { target: {} } }, { concurrency: limit.value })).toBe(slots);
 });
 
 test('halves once for refusals that were in flight together, down to one', () => {
