@@ -2,10 +2,10 @@ import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, SyncError } from '../errors.ts';
-import { isJsonObject, parseJson } from '../kube/json.ts';
+import { isJsonObject, tryParseJson } from '../kube/json.ts';
 import { faultOf } from '../sources/check-object.ts';
 import { isS3, parseTime, RECORDING_FORMAT, type RecordedEvent, segmentName, segmentNumber } from './format.ts';
-import { isLeanPod, leanLine } from './lean-pods.ts';
+import { parseLean } from './lean-pods.ts';
 import { type Line, readLines } from './lines.ts';
 
 /** One file or segment. */
@@ -94,7 +94,7 @@ export async function* readEventLines(
     for await (const lines of readLines(counted(part, options), part.name)) {
       for (const line of lines) {
         if (cut) throw bad(cut, NOT_JSON);
-        const [value, text] = (options.leanPods && parseLean(line.text)) || [tryParse(line.text), line.text];
+        const [value, text] = (options.leanPods && parseLean(line.text)) || [tryParseJson(line.text), line.text];
         // An editor or a pipe may have put a newline after the cut, so only the next line, if any, decides.
         if (value === undefined && mayBeCut(line)) {
           cut = line;
@@ -127,20 +127,6 @@ async function* counted(part: Part, { onBytes }: ReadOptions): AsyncIterable<Uin
   } catch (error) {
     if (!(error as NodeJS.ErrnoException).syscall) throw error;
     throw new SyncError({ object: part.name, cause: `it cannot be read (${messageOf(error)})` });
-  }
-}
-
-function parseLean(line: string): [unknown, string] | undefined {
-  const text = leanLine(line);
-  const value = text && tryParse(text);
-  return text && isLeanPod(value) ? [value, text] : undefined;
-}
-
-function tryParse(text: string): unknown {
-  try {
-    return parseJson(text);
-  } catch {
-    return undefined;
   }
 }
 
