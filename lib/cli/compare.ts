@@ -59,17 +59,23 @@ async function reportOf(sync: SyncConfig, other: ClusterRef | undefined): Promis
     'kubeconfig' in ref ? (ref.context ?? parse(ref.kubeconfig).name) : undefined,
   );
   const named = first && second && first !== second;
-  return buildReport(
-    await read(sync, other, named ? first : 'reference'),
-    await read(sync, sync.target, named ? second : 'target'),
-  );
+  const reference = await read(sync, other, named ? first : 'reference');
+  const candidate = await read(sync, sync.target, named ? second : 'target');
+  if (reference.endpoint === candidate.endpoint) {
+    throw new SyncError({
+      object: '--against',
+      cause: `it is the target itself, ${candidate.endpoint}`,
+      remedy: 'name another target; check both contexts',
+    });
+  }
+  return buildReport(reference, candidate);
 }
 
-async function read(sync: SyncConfig, ref: ClusterRef, name: string): Promise<Layout> {
+async function read(sync: SyncConfig, ref: ClusterRef, name: string): Promise<Layout & { endpoint: string }> {
   const cluster = await openCluster(ref, { side: 'target', limits: sync.limits.target });
   try {
     const layout = await readLayout(cluster, name);
-    if ([...layout.pods.values()].some(({ isCopy }) => isCopy)) return layout;
+    if ([...layout.pods.values()].some(({ isCopy }) => isCopy)) return { ...layout, endpoint: cluster.endpoint };
     throw new SyncError({
       object: cluster.endpoint,
       cause: 'it holds no Pod that the simulator profile has copied',

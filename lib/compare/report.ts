@@ -47,7 +47,7 @@ export interface Report {
     placedByReferenceOnly: number;
     placedByCandidateOnly: number;
     placedByNeither: number;
-    /** Pods that are a decision on one side only. They are in no other count of decisions. */
+    /** Pods that only one side was asked to place. They are in no other count of decisions. */
     unmatched: number;
   };
   /** The median requests. Free capacity on a node in use that has no room for such a Pod is stranded. */
@@ -73,10 +73,18 @@ function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
   return groups;
 }
 
+/** A Pod that finished in the source while it waited here is no decision, but the load did hold it. */
+function wasAskedToPlace(pod: PodFacts | undefined): boolean {
+  return pod !== undefined && (pod.isDecision || (pod.finished && !pod.node));
+}
+
 export function buildReport(reference: Layout, candidate: Layout): Report {
   const decisionsOf = ({ pods }: Layout): Key[] => [...pods].flatMap(([key, pod]) => (pod.isDecision ? [key] : []));
-  const [ours, theirs] = [decisionsOf(candidate), decisionsOf(reference)];
-  const keys = ours.filter((key) => reference.pods.get(key)?.isDecision).sort(byName);
+  const keys = decisionsOf(candidate)
+    .filter((key) => reference.pods.get(key)?.isDecision)
+    .sort(byName);
+  const onlyIn = (side: Layout, { pods }: Layout): number =>
+    decisionsOf(side).filter((key) => !wasAskedToPlace(pods.get(key))).length;
   const pairs = keys.map((pod) => ({
     pod,
     owner: candidate.pods.get(pod)?.owner ?? null,
@@ -104,7 +112,7 @@ export function buildReport(reference: Layout, candidate: Layout): Report {
       placedByReferenceOnly: placed(true, false).length,
       placedByCandidateOnly: placed(false, true).length,
       placedByNeither: placed(false, false).length,
-      unmatched: ours.length + theirs.length - 2 * keys.length,
+      unmatched: onlyIn(candidate, reference) + onlyIn(reference, candidate),
     },
     typicalPod,
     reference: sideOf(reference, keys, typicalPod),

@@ -99,9 +99,13 @@ export function pairedNodes(report: Report) {
   );
 }
 
+function change(first: number | undefined, second: number | undefined): string {
+  return [first, second].map((count) => (count === undefined ? '-' : figure(count))).join(' → ');
+}
+
 function loadCells(report: Report, first?: Totals | NodeReport, second?: Totals | NodeReport): string[] {
   return [
-    `${first?.pods ?? '-'} → ${second?.pods ?? '-'}`,
+    change(first?.pods, second?.pods),
     ...measuresOf(report).map((measure) => `${formatLoad(measure, first)} → ${formatLoad(measure, second)}`),
   ];
 }
@@ -121,7 +125,7 @@ export function zoneTable(report: Report): Table {
     header: ['Zone', 'Nodes in use', ...loadHeader(report)],
     rows: zones.map(([zone, first, second]) => [
       zone,
-      `${first?.nodesInUse ?? '-'} → ${second?.nodesInUse ?? '-'}`,
+      change(first?.nodesInUse, second?.nodesInUse),
       ...loadCells(report, first, second),
     ]),
   };

@@ -5,6 +5,7 @@ import type { Report, Side } from './report.ts';
 const metrics: Record<string, (side: Side, report: Report) => number | null> = {
   unschedulable: (side) => side.unschedulable,
   pending: (side) => side.pending,
+  unmatched: (side, report) => (side === report.candidate ? report.decisions.unmatched : 0),
   elsewhere: (side, report) => (side === report.candidate ? report.decisions.elsewhere : 0),
   nodes: (side) => side.nodesInUse,
   preemptions: (side) => side.preemptions,
@@ -52,7 +53,7 @@ export function parseThresholds(lists: string[]): Threshold[] {
 }
 
 export function checkThresholds(thresholds: Threshold[], report: Report): Check[] {
-  return thresholds.map(({ text, metric, amount, basis }) => {
+  const checks = thresholds.map(({ text, metric, amount, basis }) => {
     const object = `--fail-on ${text}`;
     const figureOf = (side: Side): number => {
       // A gate that passes because no scheduler ran would be worse than none.
@@ -72,4 +73,26 @@ export function checkThresholds(thresholds: Threshold[], report: Report): Check[
     const limit = Number((base + (basis === 'percent' ? (base * amount) / 100 : amount)).toPrecision(12));
     return { threshold: text, value, limit, failed: Number(value.toPrecision(12)) > limit };
   });
+  if (thresholds.length > 0) requireWholeRun(new Set(thresholds.map(({ metric }) => metric)), report);
+  return checks;
+}
+
+/** A side that has done only part of the work uses fewer nodes and turns fewer Pods away, so it would pass. */
+function requireWholeRun(judged: Set<string>, { decisions, reference, candidate }: Report): void {
+  const object = '--fail-on';
+  if (decisions.unmatched > 0 && !judged.has('unmatched')) {
+    throw new SyncError({
+      object,
+      cause: `only one side was asked to place ${decisions.unmatched} of the Pods, so the loads differ`,
+      remedy: "replay the same stretch into both, or say how many may differ with 'unmatched>N'",
+    });
+  }
+  const unfinished = [candidate, reference].find(({ pending }) => pending > 0);
+  if (unfinished && !judged.has('pending')) {
+    throw new SyncError({
+      object,
+      cause: `${unfinished.name} has no verdict yet on ${unfinished.pending} of the Pods`,
+      remedy: "let its scheduler finish, or say how many may wait, such as gated Pods, with 'pending>N'",
+    });
+  }
 }

@@ -85,6 +85,10 @@ test('--settle shows the scheduler each Pod before the next, and sees a preempti
     checks: [{ value: 1, failed: true }],
   });
   expect(code).toBe(1);
+  expect(await runCli(['compare', '--target', target.kubeconfig, '--against', target.kubeconfig])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('it is the target itself'),
+  });
 });
 
 const hourly = recordingOf([

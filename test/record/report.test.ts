@@ -120,7 +120,10 @@ test.each([
   ['stranded-memory>28.5', 28.5, true],
   ['preemptions>2', 2, false],
 ])('the threshold %s has a limit of %d', (text, limit, failed) =>
-  expect(checkThresholds(parseThresholds([text]), report)).toMatchObject([{ limit, failed }]),
+  expect(checkThresholds(parseThresholds([text, 'pending>1']), report)).toMatchObject([
+    { limit, failed },
+    { failed: false },
+  ]),
 );
 
 test('refuses a threshold that cannot be judged, rather than pass it', async () => {
@@ -131,4 +134,25 @@ test('refuses a threshold that cannot be judged, rather than pass it', async () 
   expect(() => checkThresholds(parseThresholds(['unschedulable>0']), buildReport(sourceLayout(idle), idle))).toThrow(
     'no decision to judge',
   );
+});
+
+test('a side that has done part of the work does not pass for using fewer nodes', async () => {
+  const withPods = (name, ...pods) => layoutOf([node('a'), node('b'), copy('first', { on: 'a' }), ...pods], name);
+  const whole = await withPods('whole', copy('second', { on: 'b' }));
+  const stalled = await withPods('stalled', copy('second', {}));
+  const short = await withPods('short');
+  const gate = (text, reference, candidate) =>
+    checkThresholds(parseThresholds([text]), buildReport(reference, candidate)).map(({ failed }) => failed);
+
+  expect(() => gate('nodes>+0', whole, stalled)).toThrow('stalled has no verdict yet on 1 of the Pods');
+  expect(() => gate('nodes>+0', stalled, whole)).toThrow('stalled has no verdict');
+  expect(gate('nodes>+0,pending>0', whole, stalled)).toEqual([false, true]);
+  expect(() => gate('nodes>+0,pending>0', whole, short)).toThrow('the loads differ');
+  expect(() => gate('nodes>+0', short, whole)).toThrow('the loads differ');
+  expect(gate('nodes>+0,unmatched>0', whole, short)).toEqual([false, true]);
+  expect(gate('nodes>+0,unmatched>1', whole, short)).toEqual([false, false]);
+
+  const done = { status: { phase: 'Succeeded' } };
+  const [ran, neverRan] = [copy('second', { on: 'b' }, done), copy('second', {}, done)];
+  expect(gate('nodes>+0', await withPods('ran', ran), await withPods('never', neverRan))).toEqual([false]);
 });

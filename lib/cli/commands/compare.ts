@@ -27,13 +27,14 @@ export function register(program: Command): void {
       ],
     ],
     footer: `Thresholds are METRIC>N, or METRIC>+N and METRIC>+N% for an increase over the reference. The metrics:
-  unschedulable, pending, elsewhere, nodes, preemptions, stranded-cpu (cores),
+  unschedulable, pending, unmatched, elsewhere, nodes, preemptions, stranded-cpu (cores),
   stranded-memory (GiB), stranded-gpu, time-to-schedule (the 99th percentile, in seconds)
+Pods that are pending, or that only one side was given, stop the gate unless a threshold allows them.
 
 Exit codes:
   0  no threshold is exceeded
   1  a threshold is exceeded
-  2  a usage or config error, a target cannot be read, or there is nothing to judge`,
+  2  a usage or config error, a target cannot be read, or the figures cannot be judged`,
   })
     .option('--against <kubeconfig>', 'another target, as the reference in place of the source')
     .option('--against-context <name>', "the other target's context (default: the current one)")
