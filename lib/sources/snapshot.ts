@@ -42,6 +42,7 @@ export function tooLarge(name: string): SyncError {
 export async function parseSnapshot(source: string, files: SnapshotFile[]): Promise<Found[]> {
   const found: Found[] = [];
   let emptyList: string | undefined;
+  let emptyFile: string | undefined;
   let room = MAX_SNAPSHOT_BYTES;
   for (const file of files) {
     const bytes = await decompress(file);
@@ -50,13 +51,18 @@ export async function parseSnapshot(source: string, files: SnapshotFile[]): Prom
     const text = decodeText(bytes);
     // A redirect empties a file before the command that fills it has run, or failed.
     if (!text.trim()) throw empty(file.name, 'it is empty');
-    for (const { value, line } of await parseDocuments(text, file.name)) {
+    const documents = await parseDocuments(text, file.name);
+    const earlier = found.length;
+    for (const { value, line } of documents) {
       const [place, before] = [`${file.name}, line ${line}`, found.length];
       collect(value, place, found);
       if (found.length === before && isJsonObject(value) && value.kind === 'List') emptyList ??= place;
     }
+    // Only a list says that there are none. `null`, `[]` and `---` are what a filter prints when its input failed.
+    if (found.length === earlier && !documents.some(({ value }) => isList(value))) emptyFile ??= file.name;
   }
   if (found.length === 0) throw empty(source, 'it holds no objects');
+  if (emptyFile) throw empty(emptyFile, 'it holds no objects');
   if (emptyList) {
     throw new SyncError({
       object: emptyList,
@@ -72,6 +78,14 @@ function empty(object: string, cause: string): SyncError {
     object,
     cause: `${cause}, so nothing is copied or pruned`,
     remedy: 'save it again. To delete every copy, run "kube-syncer remove"',
+  });
+}
+
+function onePage(object: string): SyncError {
+  return new SyncError({
+    object,
+    cause: 'this is one page of a longer list, so nothing is copied or pruned',
+    remedy: 'save it with "kubectl get -o json", which joins the pages, or ask without a limit',
   });
 }
 
@@ -103,6 +117,7 @@ function collect(value: unknown, place: string, found: Found[]): void {
   if (Array.isArray(value)) addAll(value, 'items');
   else if (!isJsonObject(value)) add(value, place, found);
   else if (isList(value)) {
+    if (isJsonObject(value.metadata) && value.metadata.continue) throw onePage(place);
     addAll(value.items, 'items', { apiVersion: value.apiVersion, kind: String(value.kind).slice(0, -'List'.length) });
   } else if (!value.kind && Object.keys(simulatorLists).some((list) => list in value)) {
     for (const [list, type] of Object.entries(simulatorLists)) addAll(value[list], list, type);

@@ -72,6 +72,7 @@ test.each([
     `${yaml({ ...list, items: [] })}---\n${yaml(list)}`,
     'dump, line 1: this List is empty',
   ],
+  ['one page of a list', yaml({ ...list, metadata: { continue: 'more' } }), 'dump, line 1: this is one page'],
   ['half of a YAML List', yaml(list).split('kind: List')[0], 'dump, line 1: this has no kind'],
   [
     'half of a JSON List',
@@ -140,6 +141,16 @@ test('refuses a folder in which one kubectl has failed, which would otherwise pr
   writeFileSync(join(folder, 'pods.yaml'), yaml({ ...list, items: [] }));
   await expect(snapshotSource({ file: folder })).rejects.toThrow('pods.yaml, line 1: this List is empty');
 });
+
+test.each(['---\n', '# none\n---\n---\n', 'null\n', '[]\n', '{"pods": null}'])(
+  'refuses a folder in which one file holds only %j',
+  async (text) => {
+    const folder = tempDir('folder');
+    writeFileSync(join(folder, 'a.yaml'), yaml(configMap('a')));
+    writeFileSync(join(folder, 'pods.yaml'), text);
+    await expect(snapshotSource({ file: folder })).rejects.toThrow('pods.yaml: it holds no objects');
+  },
+);
 
 test('gives a bare manifest a namespace, the same UID in every process, and rising versions', async () => {
   const definition = crd('widgets.example.com', { spec: { scope: 'Cluster' } });
