@@ -1,3 +1,4 @@
+import { shortHash } from '../apply/stamp.ts';
 import type { KubeObject } from '../kube/objects.ts';
 
 // A recording is kube-scheduler-simulator's JSON Lines. Its player takes every line for an event and ignores keys that
@@ -10,6 +11,8 @@ export interface Header {
   format: number;
   /** A digest of the source's identity and of all that decides what is recorded. */
   settings: string;
+  /** Lets a replay know the recorded cluster, and keep out of it. */
+  source?: string;
   /** Digests of the selection, transforms and plugins that the objects have been through. */
   applied: string[];
 }
@@ -31,6 +34,11 @@ export interface RecordedEvent {
   event: 'Add' | 'Update' | 'Delete';
   resource: KubeObject;
   kubeSyncer?: Extras;
+}
+
+/** Salted with the settings, which cover an anonymiser's key, so that two shared traces cannot be linked by it. */
+export function sourceDigest(settings: string, identity: string): string {
+  return shortHash(`${settings} ${identity}`);
 }
 
 export function isS3(location: string): boolean {

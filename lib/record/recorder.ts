@@ -13,7 +13,7 @@ import { pipelineFor } from '../select/pipeline.ts';
 import { kindIdOfResource } from '../sources/catalog.ts';
 import { Anonymizer } from './anonymize/anonymizer.ts';
 import { appliedSteps } from './applied.ts';
-import { RECORDING_FORMAT } from './format.ts';
+import { RECORDING_FORMAT, sourceDigest } from './format.ts';
 import type { Journal } from './ledger.ts';
 import { Session } from './session.ts';
 import { Writer } from './writer.ts';
@@ -71,7 +71,13 @@ export async function record(given: RecorderOptions): Promise<RecorderResult> {
       throw otherSettings(journal.name);
     // A digest of a selection would let a reader test guesses at the names in it.
     const applied = anonymizer ? [] : appliedSteps(sync);
-    const writer = new Writer(journal, ledger, { format: RECORDING_FORMAT, settings, applied }, clock);
+    const header = {
+      format: RECORDING_FORMAT,
+      settings,
+      source: sourceDigest(settings, identity ?? source.endpoint),
+      applied,
+    };
+    const writer = new Writer(journal, ledger, header, clock);
     onEvent?.({ type: 'started', resumed: ledger.header !== undefined, stored: () => writer.stored });
     for (const text of plan.notes) onEvent?.({ type: 'note', text });
 

@@ -120,6 +120,36 @@ test('--from makes the state at that time the baseline, --until stops, and the s
   expect(await readCheckpoint(new FolderStore(state), 'default')).toBeUndefined();
 });
 
+test('--restart needs no state, and without it a replay does not mix with an earlier one', async () => {
+  const file = saved(hourly);
+  await succeeds([...replayOf(file), '--speed', 'max']);
+  const foreign = await target.create(pod('foreign'));
+  const again = [...replayOf(file), '--speed', 'max', '--from', '150m'];
+  const writes = await target.writes();
+  expect(await runCli(again)).toMatchObject({ code: 2, stderr: expect.stringContaining('pass --restart') });
+  expect(await target.writes()).toBe(writes);
+
+  const before = await podsIn(target);
+  expect(before.at2.spec.nodeName).toBeUndefined();
+  await succeeds([...again, '--restart']);
+  const after = await podsIn(target);
+  expect(Object.keys(after)).toEqual(['at2', 'at3', 'foreign']);
+  expect([after.at2.spec.nodeName, after.foreign]).toEqual(['n1', foreign]);
+  expect(after.at3.metadata.uid).not.toBe(before.at3.metadata.uid);
+});
+
+test.each([[[]], [['--anonymize']]])('refuses to play into the cluster that was recorded, with %j', async (flags) => {
+  await target.create(node('n1'));
+  const file = join(tempDir('record'), 'prod.jsonl');
+  await succeeds(['record', file, '--source', target.kubeconfig, '--once', ...flags]);
+  await target.delete(node('n1'));
+  expect(await runCli(replayOf(file))).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('is the cluster that it was recorded from'),
+  });
+  expect(await target.list('/api/v1/nodes')).toEqual([]);
+});
+
 test('waits for an event’s time, and resumes after a kill without making a Pod again', async () => {
   const args = replayOf(saved(hourly + recordingOf([[10_000 * 3600, 'Add', pod('late')]])));
   const cli = await startCli([...args, '--speed', '72000']);

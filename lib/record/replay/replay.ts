@@ -1,7 +1,7 @@
 import { type Clock, systemClock } from '../../clock.ts';
 import type { SyncConfig } from '../../config/types.ts';
 import { slotsFor } from '../../engine/slots.ts';
-import type { SyncEvent, WindowOptions, WindowResult } from '../../engine/types.ts';
+import type { SyncEvent, WindowResult } from '../../engine/types.ts';
 import { syncWindow } from '../../engine/window.ts';
 import { SyncError } from '../../errors.ts';
 import { onAbort } from '../../kube/abort.ts';
@@ -14,11 +14,13 @@ import { isHeld } from '../../state/lease.ts';
 import type { Store } from '../../state/store.ts';
 import { readCheckpoint } from '../../state/sync-state.ts';
 import { withoutApplied } from '../applied.ts';
+import { sourceDigest } from '../format.ts';
 import type { Recording } from '../reader.ts';
 import { Backlog } from './backlog.ts';
 import { anotherReplay, Bookmark, type Place, replayStore } from './bookmark.ts';
 import { feed } from './feeder.ts';
 import { keepingLeftOut, RecordingSource } from './recording-source.ts';
+import { holdsReplay, removeCopies } from './restart.ts';
 import { Settler } from './settler.ts';
 import { type Moment, Timeline } from './timeline.ts';
 
@@ -73,7 +75,8 @@ export async function replay(options: ReplayOptions): Promise<ReplayResult> {
 
 async function play(options: ReplayOptions, timeline: Timeline, note: (text: string) => void): Promise<ReplayResult> {
   const { recording, target, signal, clock = systemClock } = options;
-  const applied = timeline.first.kubeSyncer?.header?.applied;
+  const header = timeline.first.kubeSyncer?.header;
+  const applied = header?.applied;
   const sync = withoutApplied(options.sync, applied ?? []);
   if (applied?.length === 0 && Object.keys(sync.select).length > 0) {
     note('the recording is anonymised, so the names and labels in `select` match nothing in it');
@@ -84,7 +87,15 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
     throw new SyncError({ object: '--until', cause: `it is before the start, ${iso(from ?? timeline.first.at)}` });
   }
 
-  const store = replayStore(options.store, (await target.identity({ signal })) ?? target.endpoint);
+  const targetId = (await target.identity({ signal })) ?? target.endpoint;
+  if (header && header.source === sourceDigest(header.settings, targetId)) {
+    throw new SyncError({
+      object: recording.name,
+      cause: `the target ${target.endpoint} is the cluster that it was recorded from`,
+      remedy: 'point the target at another cluster',
+    });
+  }
+  const store = replayStore(options.store, targetId);
   if (isHeld((await readCheckpoint(store, sync.name))?.lease, clock.now())) throw anotherReplay(sync.name);
   const bookmark = new Bookmark(store, sync.name);
   const earlier = await bookmark.read();
@@ -104,7 +115,13 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
   // The live sync's note about `redact` does not hold for a recording, which was redacted when it was made.
   const stages = { sync: { ...sync, redact: sync.redact ?? false }, source, target, store, clock };
   const window = { ...stages, profile: profileFor(sync), pipeline: keepingLeftOut(pipelineFor(sync)) };
-  if (earlier && options.restart) await removeCopies({ ...window, task: 'remove', signal }, bookmark, earlier);
+  if (options.restart) {
+    // Half removed, the target holds no replay that could be resumed.
+    await bookmark.write({ ...place, recording: '' });
+    await removeCopies({ ...window, signal });
+  } else if (!earlier && (await holdsReplay({ ...window, signal }))) {
+    throw needsRestart(recording.name, `the target holds a replay that the state in ${store.location} does not know`);
+  }
   const save = (at: { index: number; time: number }): Promise<void> =>
     bookmark.write({ ...place, index: at.index, time: Math.min(at.time, until) });
   await save(played);
@@ -173,8 +190,11 @@ function checkResumable(
       wanted.from !== earlier.from &&
       'the replay in the target began at another time than --from') ||
     (earlier.time > wanted.until && `the replay in the target is already at ${iso(earlier.time)}, past --until`);
-  if (cause)
-    throw new SyncError({ object, cause, remedy: 'pass --restart, which first deletes the copies that it made' });
+  if (cause) throw needsRestart(object, cause);
+}
+
+function needsRestart(object: string, cause: string): SyncError {
+  return new SyncError({ object, cause, remedy: 'pass --restart, which first deletes the copies that it made' });
 }
 
 /** Builds the state that the engine's first list sees: the snapshot, and all up to `from` or the saved place. */
@@ -190,20 +210,4 @@ async function fastForward(timeline: Timeline, source: RecordingSource, place: P
     await timeline.advance();
   }
   return played;
-}
-
-async function removeCopies(window: WindowOptions, bookmark: Bookmark, earlier: Place): Promise<void> {
-  // Half removed, the target holds no replay that could be resumed.
-  await bookmark.write({ ...earlier, recording: '' });
-  const { ended, status } = await syncWindow(window);
-  window.signal?.throwIfAborted();
-  if (ended === 'caught-up' && status.parkedCount + status.heldCount === 0) return;
-  const [first] = status.resources.flatMap(({ resource, parked, held }) =>
-    [...parked, ...held].map((it) => `${resource} ${it.key}: ${it.cause}`),
-  );
-  throw new SyncError({
-    object: '--restart',
-    cause: `not all of the earlier replay could be deleted (${first ?? status.cause ?? ended})`,
-    remedy: 'clear that up, or use a fresh target',
-  });
 }
