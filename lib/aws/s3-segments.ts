@@ -11,6 +11,8 @@ import { segmentName, segmentNumber } from '../record/format.ts';
 import type { Part } from '../record/reader.ts';
 import { awsFailure, clientSettings } from './clients.ts';
 
+const RANGE_BYTES = 4 * 2 ** 20;
+
 function statusOf(error: unknown): number | undefined {
   return (error as { $metadata?: { httpStatusCode?: number } }).$metadata?.httpStatusCode;
 }
@@ -59,6 +61,34 @@ export class SegmentBucket {
       throw this.#failure(error, '', 's3:ListBucket');
     }
     return segments;
+  }
+
+  /** The object that the location itself names, such as an uploaded recording. */
+  async file(): Promise<Part | undefined> {
+    const address = { Bucket: this.#bucket, Key: this.#prefix.slice(0, -1) };
+    if (!address.Key) return undefined;
+    const name = this.location.slice(0, -1);
+    const failure = (error: unknown): SyncError | Outage =>
+      awsFailure(error, { object: name, action: 's3:GetObject', ifMissing: 'upload it again' });
+    const head = await this.#client.send(new HeadObjectCommand(address)).catch((error: unknown) => {
+      if (statusOf(error) !== 404) throw failure(error);
+    });
+    if (!head) return undefined;
+    const [client, size] = [this.#client, head.ContentLength ?? 0];
+    // In ranges, since it may be larger than memory, and a replay may pause for longer than a connection lasts.
+    async function* open(): AsyncIterable<Uint8Array> {
+      for (let from = 0; from < size; from += RANGE_BYTES) {
+        const range = { ...address, Range: `bytes=${from}-${from + RANGE_BYTES - 1}`, IfMatch: head?.ETag };
+        try {
+          const { Body } = await client.send(new GetObjectCommand(range));
+          if (Body) yield await Body.transformToByteArray();
+        } catch (error) {
+          if (statusOf(error) !== 412) throw failure(error);
+          throw new SyncError({ object: name, cause: 'it was replaced while it was being read' });
+        }
+      }
+    }
+    return { name, size, open };
   }
 
   async read(name: string): Promise<Uint8Array | undefined> {

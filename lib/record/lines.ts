@@ -9,6 +9,17 @@ export interface Line {
   number: number;
 }
 
+export interface Batch {
+  lines: Line[];
+  /** About how many of the stored bytes they came from. */
+  bytes: number;
+}
+
+/** How far into the stored bytes the text that has been handed on reaches. */
+interface Position {
+  bytes: number;
+}
+
 type Bytes = AsyncIterable<Uint8Array>;
 
 const NEWLINE = 0x0a;
@@ -33,7 +44,14 @@ async function peek(bytes: Bytes): Promise<[Uint8Array, Bytes]> {
   return [start, whole()];
 }
 
-async function* gunzipped(bytes: Bytes, name: string): Bytes {
+async function* counted(bytes: Bytes, position: Position): Bytes {
+  for await (const chunk of bytes) {
+    position.bytes += chunk.length;
+    yield chunk;
+  }
+}
+
+async function* gunzipped(bytes: Bytes, name: string, position: Position): Bytes {
   // With the default, a stream that breaks off fails and drops what it had decompressed.
   const gunzip = createGunzip({ finishFlush: constants.Z_SYNC_FLUSH, chunkSize: 2 ** 16 });
   let size = 0;
@@ -43,6 +61,7 @@ async function* gunzipped(bytes: Bytes, name: string): Bytes {
       if (size > MAX_SNAPSHOT_BYTES && size > gunzip.bytesWritten * MAX_EXPANSION) {
         throw new SyncError({ object: name, cause: `it expands more than the limit of ${MAX_EXPANSION} times` });
       }
+      position.bytes = (gunzip.bytesWritten * size) / (size + gunzip.readableLength);
       yield chunk;
     }
   } catch (error) {
@@ -65,13 +84,19 @@ async function* asUtf8(bytes: Bytes, encoding: string): Bytes {
  * The lines that are not blank, in the batches in which they were read. Gzip and UTF-16 are found by content.
  * Each line is decoded alone, since a slice of a longer string would keep all of it in memory.
  */
-export async function* readLines(bytes: Bytes, name: string): AsyncGenerator<Line[]> {
+export async function* readLines(bytes: Bytes, name: string): AsyncGenerator<Batch> {
+  const position = { bytes: 0 };
   const [magic, raw] = await peek(bytes);
-  const [start, plain] = await peek(isGzip(magic) ? gunzipped(raw, name) : raw);
+  const [start, plain] = await peek(isGzip(magic) ? gunzipped(raw, name, position) : counted(raw, position));
   const encoding = encodingOf(start);
   let lines: Line[] = [];
   let pieces: Buffer[] = [];
-  let [length, number] = [0, 1];
+  let [length, number, reported] = [0, 1, 0];
+  const takeBatch = (): Batch => {
+    const batch = { lines, bytes: position.bytes - reported };
+    [lines, reported] = [[], position.bytes];
+    return batch;
+  };
   const extendLine = (piece: Buffer): void => {
     pieces.push(piece);
     length += piece.length;
@@ -94,9 +119,8 @@ export async function* readLines(bytes: Bytes, name: string): AsyncGenerator<Lin
       from = end + 1;
     }
     extendLine(buffer.subarray(from));
-    yield lines;
-    lines = [];
+    if (lines.length > 0) yield takeBatch();
   }
   endLine();
-  yield lines;
+  yield takeBatch();
 }

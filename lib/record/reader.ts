@@ -23,6 +23,7 @@ export interface Recording {
 
 export interface ReadOptions {
   onWarning?: (text: string) => void;
+  /** Called for each line, with its share of the stored bytes. */
   onBytes?: (count: number) => void;
   /** Pods may lose the managedFields that no profile reads. */
   leanPods?: boolean;
@@ -35,13 +36,15 @@ export function filePart(path: string, size: number): Part {
   return { name: path, size, open: () => createReadStream(path, { highWaterMark: READ_BYTES }) };
 }
 
-/** A file, a prefix in S3, or a folder of segments that were downloaded from one. */
+/** A file, an object or a prefix in S3, or a folder of segments that were downloaded from one. */
 export async function openRecording(location: string): Promise<Recording> {
   if (isS3(location)) {
     const { SegmentBucket } = await import('../aws/s3-segments.ts');
     const bucket = new SegmentBucket(location);
     try {
-      return { name: location, parts: inSequence(location, await bucket.segments(), 1), close: () => bucket.close() };
+      const segments = inSequence(location, await bucket.segments(), 1);
+      const file = segments.length > 0 ? undefined : await bucket.file();
+      return { name: location, parts: file ? [file] : segments, close: () => bucket.close() };
     } catch (error) {
       bucket.close();
       throw error;
@@ -87,13 +90,17 @@ export async function* readEventLines(
   parts: Part[],
   options: ReadOptions = {},
 ): AsyncGenerator<[RecordedEvent, string]> {
+  let isFirst = true;
   for (const part of parts) {
     let cut: Line | undefined;
     const bad = (line: Line, cause: string): SyncError =>
       new SyncError({ object: `${part.name}, line ${line.number}`, cause, remedy: 'mend the line or take it out' });
-    for await (const lines of readLines(counted(part, options), part.name)) {
+    for await (const { lines, bytes } of readLines(bytesOf(part), part.name)) {
       for (const line of lines) {
         if (cut) throw bad(cut, NOT_JSON);
+        if (isFirst && SNAPSHOT_START.test(line.text)) throw looksLikeSnapshot(`${part.name}, line ${line.number}`);
+        isFirst = false;
+        options.onBytes?.(bytes / lines.length);
         const [value, text] = (options.leanPods && parseLean(line.text)) || [tryParseJson(line.text), line.text];
         // An editor or a pipe may have put a newline after the cut, so only the next line, if any, decides.
         if (value === undefined && mayBeCut(line)) {
@@ -112,18 +119,26 @@ export async function* readEventLines(
 
 const NOT_JSON = 'it is not valid JSON. A recording holds one JSON event on each line';
 
+/** The first line of indented JSON, or of YAML. */
+const SNAPSHOT_START = /^(\{$|\[$|---|(apiVersion|kind|items):)/;
+
+function looksLikeSnapshot(object: string): SyncError {
+  return new SyncError({
+    object,
+    cause: NOT_JSON,
+    remedy: 'if this is a snapshot, such as kubectl prints, read it with `source: { file: PATH }`',
+  });
+}
+
 function mayBeCut({ text }: Line): boolean {
   if (!text.startsWith('{')) return false;
   const bare = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*("|\\?$)/g, '');
   return bare.split('{').length > bare.split('}').length;
 }
 
-async function* counted(part: Part, { onBytes }: ReadOptions): AsyncIterable<Uint8Array> {
+async function* bytesOf(part: Part): AsyncIterable<Uint8Array> {
   try {
-    for await (const chunk of part.open()) {
-      onBytes?.(chunk.length);
-      yield chunk;
-    }
+    yield* part.open();
   } catch (error) {
     if (!(error as NodeJS.ErrnoException).syscall) throw error;
     throw new SyncError({ object: part.name, cause: `it cannot be read (${messageOf(error)})` });

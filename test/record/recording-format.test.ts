@@ -101,3 +101,20 @@ test('waits between events only where their order decides a placement', () => {
   expect(waits(['Update', pod('a')], ['Add', pod('b')])).toBe(false);
   expect(waits(['Delete', pod('a')], ['Delete', pod('b')])).toBe(false);
 });
+
+test.each([
+  ['JSON', JSON.stringify(node('n1'), null, 4)],
+  ['YAML', 'apiVersion: v1\nitems: []\nkind: List\n'],
+])("says how kubectl's %s is read instead", (_, dump) => expect(read(dump)).rejects.toThrow('source: { file: PATH }'));
+
+test.each([
+  ['a small file', 100, (it) => it],
+  ['a small gzip file', 100, gzipSync],
+  ['a gzip file that is read at one go', 5000, gzipSync],
+])('progress through %s follows the events', async (_, count, save) => {
+  const events = Array.from({ length: count }, (_, i) => [i, 'Add', pod(`p${i}`)]);
+  const timeline = await Timeline.open(await openRecording(saved(save(recordingOf(events)))), {});
+  while (timeline.next.index < count / 2) await timeline.advance();
+  expect(timeline.share).toBeCloseTo(0.5, 1);
+  await timeline.close();
+});

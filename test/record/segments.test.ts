@@ -5,11 +5,13 @@ import {
   DeleteObjectCommand,
   GetObjectCommand,
   ListObjectsV2Command,
+  PutObjectCommand,
   S3Client,
 } from '@aws-sdk/client-s3';
-import { afterAll, expect, test, vi } from 'vitest';
+import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
 import { clientSettings } from '../../lib/aws/clients.ts';
 import { segmentName } from '../../lib/record/format.ts';
+import { openRecording, readEvents } from '../../lib/record/reader.ts';
 import { SegmentJournal } from '../../lib/record/segment-journal.ts';
 import {
   condaTool,
@@ -107,4 +109,27 @@ test('resumes from its summary without the old segments, which a replay still ne
   expect((await opened('long')).ledger.objectsOf('/Pod').size).toBe(21);
   const result = await runCli(['replay', 's3://traces/long', '--target', fresh.kubeconfig]);
   expect(result).toMatchObject({ code: 2, stderr: expect.stringContaining('0000000002.jsonl.gz is missing') });
+});
+
+test('reads a recording that was uploaded as one object, across its ranges, and never half of each of two', async () => {
+  const annotations = { padding: 'x'.repeat(100_000) };
+  const Body = recordingOf(
+    Array.from({ length: 50 }, (_, i) => [i, 'Add', pod(`p${i}`, { metadata: { annotations } })]),
+  );
+  const upload = (Body) => s3.send(new PutObjectCommand({ Bucket, Key: 'up/prod.jsonl', Body }));
+  await upload(Body);
+  const { parts, close } = await openRecording('s3://traces/up/prod.jsonl');
+  onTestFinished(close);
+  const names = async () => {
+    const all = [];
+    for await (const event of readEvents(parts)) all.push(brief(event));
+    return all;
+  };
+  expect(await names()).toEqual(eventsIn(Body).map(brief));
+  await upload(Body.replace('p0', 'q0'));
+  await expect(names()).rejects.toThrow('it was replaced while it was being read');
+  expect(await runCli(['replay', 's3://traces/up/none', '--target', fresh.kubeconfig])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('holds no events'),
+  });
 });

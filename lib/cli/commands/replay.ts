@@ -14,7 +14,7 @@ export function register(program: Command): void {
     usage: 'replay <file>',
     summary: 'Play a recording into the target',
     description:
-      'Plays a file or s3://BUCKET/PREFIX, from "record" or from kube-scheduler-simulator, into the target. ' +
+      'Plays a file, or an object or prefix in S3, from "record" or from kube-scheduler-simulator, into the target. ' +
       'It never reads the source. The same command resumes it.',
     examples: [
       ['Play at the recorded pace', 'replay prod.jsonl.gz --target sim.yaml'],
