@@ -1,4 +1,3 @@
-import { isStray } from '../engine/channel.ts';
 import type { Context, Task } from '../engine/context.ts';
 import { ApiError, hasCode } from '../kube/api.ts';
 import { compareVersions, type KubeObject } from '../kube/objects.ts';
@@ -14,6 +13,7 @@ import { countRepair } from './fights.ts';
 import type { Result } from './reconcile.ts';
 import { readStamp, SYNC_LABEL, shortHash, UNFINISHED } from './stamp.ts';
 import { isStranded } from './stranded.ts';
+import { strayNamespaceStamp } from './stray-namespace.ts';
 import { updateCopy } from './update.ts';
 
 const STOP_IT = 'Stop that controller, or leave the object out of the sync';
@@ -173,9 +173,7 @@ async function meetUnowned(attempt: Attempt, live: KubeObject): Promise<Result> 
     const origin = { resource: channel.id, key };
     return update(attempt, { object: live, stamp: { ...attempt.stamp, hash: UNFINISHED, sourceId: '', origin } });
   }
-  // An earlier map's copy is about to be pruned, and would take this Namespace's objects with it.
-  if (ours && rule.contains === 'namespace' && isStray(channel.keyAt(live.metadata, ours.origin.key)))
-    return update(attempt, { object: live, stamp: ours });
+  if (strayNamespaceStamp(context, task, live)) return update(attempt, { object: live, stamp: ours });
   if (rule.isShared?.(live) || desired.pulled) {
     if (live.metadata.deletionTimestamp) throw stillTerminating();
     const amended = rule.amendShared?.(desired.copy, live);

@@ -13,6 +13,8 @@ import { NeedsFreshRead } from './failures.ts';
 import type { Known } from './inventory.ts';
 import { HELPER_PREFIX } from './stamp.ts';
 import { queueStranded } from './stranded.ts';
+import { handOverNamespace, strayNamespaceStamp } from './stray-namespace.ts';
+import { updateCopy } from './update.ts';
 
 export type Result =
   | { result: 'created' | 'deleted' | 'unchanged' | 'skipped' }
@@ -105,6 +107,7 @@ async function withoutSource(context: Context, task: Task, known: Known, trust: 
   if (!live?.stamp) return standInFor(context, task, live);
   if (trust !== 'fresh') throw new NeedsFreshRead();
 
+  if (await handOverNamespace(context, task, live.object)) return { result: 'skipped' };
   if (live.stamp.standIn && !(await standInMustGo(context, task, live))) return { result: 'skipped' };
   if (live.stamp.adopted && context.task === 'remove') {
     await unstamp(context, task, live.object);
@@ -130,9 +133,15 @@ async function standInMustGo(context: Context, { group: channel, key, work }: Ta
 
 async function standInFor(context: Context, task: Task, live: Live | undefined): Promise<Result> {
   const { group: channel, key, work } = task;
-  if (live || !work.standIn) return { result: 'skipped' };
+  if (!work.standIn) return { result: 'skipped' };
+  const stray = live && !live.object.metadata.deletionTimestamp && strayNamespaceStamp(context, task, live.object);
+  if (live && !stray) return { result: 'skipped' };
   const copy = place(channel, key, cloneJson(work.standIn()));
   const stamp = { uid: '', version: '', hash: STAND_IN_HASH, adopted: false, standIn: true };
+  if (stray) {
+    await updateCopy(context, task, copy, live.object, { ...stamp, adopted: stray.adopted }, 'change');
+    return { result: 'updated' };
+  }
   await createCopy(context, task, plainCreation(task, copy), stamp);
   return { result: 'created' };
 }

@@ -3,7 +3,19 @@ import { expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
 import { urlOrigin } from '../../lib/sources/origins.ts';
 import { SnapshotSource } from '../../lib/sources/snapshot-source.ts';
-import { configMap, eventually, forThisTest, node, pod, runCli, serve, startCli, useCluster } from '../local/index.ts';
+import {
+  configMap,
+  eventually,
+  forThisTest,
+  namespace,
+  node,
+  pod,
+  runCli,
+  serve,
+  startCli,
+  tempDir,
+  useCluster,
+} from '../local/index.ts';
 import { configFile, podsIn, saved, succeeds } from './helpers.ts';
 
 const target = await useCluster('target');
@@ -57,6 +69,29 @@ test("between runs: writes nothing for the same file, prunes a kind's last objec
   writeFileSync(file, documents(setting('a', '1')));
   await succeeds(args);
   expect([await settings(), await leases()]).toEqual([{ a: '1' }, []]);
+});
+
+test('a stand-in Namespace that is still wanted stays when the map changes, with all that is in it', async () => {
+  const file = saved(documents(pod('a/one'), pod('b/two')));
+  const state = tempDir('state');
+  const sync = async (namespaceMap) => {
+    const config = configFile({ source: { file }, target: to, namespaceMap });
+    await succeeds(['run', '--once', '--config', config, '--state', state]);
+    const pods = await target.list('/api/v1/pods');
+    return pods.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
+  };
+  expect(await sync({ a: 'b', b: 'c' })).toEqual(['b/one', 'c/two']);
+  const { uid } = (await target.get(namespace('b'))).metadata;
+  const foreign = await target.create(configMap('b/mine'));
+
+  for (const [map, pods, gone] of [
+    [{}, ['a/one', 'b/two'], 'c'],
+    [{ a: 'b', b: 'c' }, ['b/one', 'c/two'], 'a'],
+  ]) {
+    expect(await sync(map)).toEqual(pods);
+    expect([(await target.get(namespace('b'))).metadata.uid, await target.get(foreign)]).toEqual([uid, foreign]);
+    expect((await target.list('/api/v1/namespaces')).map(({ metadata }) => metadata.name)).not.toContain(gone);
+  }
 });
 
 test("takes a URL's first dump for the baseline, and hands what a later dump adds to the scheduler", async () => {

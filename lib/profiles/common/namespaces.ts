@@ -13,12 +13,14 @@ export function liftPodSecurity(copy: KubeObject): void {
   delete copy.metadata.labels?.['pod-security.kubernetes.io/enforce'];
 }
 
+export function bareNamespace(name: string): KubeObject {
+  return { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
+}
+
 /** The object's own Namespace, with a stand-in: a dump or a narrow role may not supply it. */
 export function namespaceNeeds({ metadata: { namespace: name } }: KubeObject): Need[] {
   if (!name) return [];
-  return [
-    { resource: 'namespaces', name, standIn: () => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }) },
-  ];
+  return [{ resource: 'namespaces', name, standIn: () => bareNamespace(name) }];
 }
 
 export const baseNamespaceRule = {
