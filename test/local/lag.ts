@@ -2,7 +2,7 @@ import type { Api } from './api.ts';
 
 /**
  * Times changes from source to target. A change sets the label `step` to a number that only grows, and has arrived once
- * the copy shows that number or a later one.
+ * the copy shows that number or a later one. So the changes to one object must reach the source in order.
  */
 export async function startLagMeter(target: Api, path: string) {
   const waiting = new Map<string, { step: number; sentAt: number }[]>();

@@ -23,3 +23,13 @@ export async function inParallel<T>(items: Iterable<T>, width: number, work: (it
   };
   await Promise.all(Array.from({ length: width }, lane));
 }
+
+/** Starts each piece of work at once, unless earlier work of the same key has yet to end. */
+export function inOrderByKey() {
+  const last = new Map<string, Promise<unknown>>();
+  return (key: string, work: () => Promise<unknown>) => {
+    const done = (last.get(key) ?? Promise.resolve()).then(work);
+    last.set(key, done);
+    return done;
+  };
+}

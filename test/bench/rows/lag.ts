@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { percentile, startLagMeter } from '../../local/lag.ts';
 import type { Plane } from '../../local/plane.ts';
 import { startProxy } from '../../local/proxy.ts';
-import { eventually } from '../../local/wait.ts';
+import { eventually, inOrderByKey } from '../../local/wait.ts';
 import type { Bench, Row } from '../bench.ts';
 import { figure } from '../figures.ts';
 import { podName } from '../load.ts';
@@ -20,12 +20,17 @@ async function lagsDuring(
 ) {
   const meter = await bench.forThisRow(startLagMeter(target, '/api/v1/pods'));
   const writes: Promise<unknown>[] = [];
+  const inOrder = inOrderByKey();
   const began = performance.now();
-  // A change is sent when it is due, whether or not the last has been answered.
+  // A change is sent when it is due, unless its Pod's last is unanswered: a busy source would swap the two.
   const timer = setInterval(() => {
     while (writes.length < ((performance.now() - began) * CHANGES_PER_SECOND) / 1000) {
       const { name, path } = podName((writes.length * STRIDE) % bench.size.pods);
-      writes.push(source.patch(path, meter.nextPatch(name)));
+      const patch = meter.nextPatch(name);
+      const write = inOrder(name, () => source.patch(path, patch));
+      // A failure is reported below, as this row's. Until then it must not end the process.
+      write.catch(() => {});
+      writes.push(write);
     }
   }, 4);
   await Promise.all([during(), sleep(100)]).finally(() => clearInterval(timer));
