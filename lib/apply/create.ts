@@ -40,7 +40,7 @@ export async function createCopy(
   ruleContext?: CreateContext,
 ): Promise<void> {
   const channel = task.group;
-  const options = withFields(reportingLostFields(context, channel), { metadataOnly: !followUp });
+  const options = withFields(reportingLostFields(context, channel), { skim: !followUp });
   for (let tries = 1; ; tries++) {
     let reply: KubeObject;
     try {

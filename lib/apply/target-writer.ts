@@ -1,5 +1,5 @@
 import { Outage } from '../errors.ts';
-import { ApiError, type Cluster, type DeleteOptions, type WriteOptions } from '../kube/api.ts';
+import { ApiError, type Cluster, type CreateOptions, type DeleteOptions, type WriteOptions } from '../kube/api.ts';
 import { withFields } from '../kube/json.ts';
 import type { KubeObject, ObjectName, Resource } from '../kube/objects.ts';
 
@@ -26,7 +26,7 @@ export class TargetWriter {
     return this.cluster.get(resource, name, { signal: this.signal });
   }
 
-  create(resource: Resource, body: KubeObject, options?: WriteOptions): Promise<KubeObject> {
+  create(resource: Resource, body: KubeObject, options?: CreateOptions): Promise<KubeObject> {
     return this.send((fenced) => this.cluster.create(resource, body, withFields(options, fenced)));
   }
 

@@ -97,6 +97,11 @@ export interface WriteOptions extends RequestOptions {
   onWarning?: (text: string) => void;
 }
 
+export interface CreateOptions extends WriteOptions {
+  /** The caller reads only the new object's name, namespace, UID, resourceVersion, labels and annotations. */
+  skim?: boolean;
+}
+
 export interface DeleteOptions extends WriteOptions {
   preconditions: { uid?: string; resourceVersion?: string };
   gracePeriodSeconds?: number;
@@ -107,7 +112,7 @@ export interface Cluster extends Source {
   /** How many requests the server is given at once, for now. */
   readonly concurrency?: number;
   /** POST. With a subresource, it goes to the object that the body's metadata names. */
-  create(resource: Resource, body: KubeObject, options?: WriteOptions): Promise<KubeObject>;
+  create(resource: Resource, body: KubeObject, options?: CreateOptions): Promise<KubeObject>;
   /** PUT. */
   replace(resource: Resource, body: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   /** A JSON merge patch. */

@@ -1,6 +1,7 @@
 import type { ClusterAccess } from './access.ts';
 import {
   type Cluster,
+  type CreateOptions,
   type DeleteOptions,
   type Discovery,
   FIELD_MANAGER,
@@ -22,8 +23,9 @@ import { MAX_EVENT_BYTES, MAX_REPLY_BYTES, TooLarge } from './limits.ts';
 import { splitList } from './list-items.ts';
 import { apiVersionOf, type KubeObject, type ObjectName, type Resource } from './objects.ts';
 import { collectionPath, objectPath, withQuery } from './paths.ts';
+import { PROTOBUF, skimCreated } from './protobuf.ts';
 import { isStatus, notKubernetes, parseObject, type Reply, warningsOf } from './replies.ts';
-import { PROTOBUF, skimWatchStream } from './skim-stream.ts';
+import { skimWatchStream } from './skim-stream.ts';
 import { type Request, Transport, type TransportOptions } from './transport.ts';
 import { withoutManagedFields } from './trim.ts';
 import { parseWatchStream } from './watch-stream.ts';
@@ -31,6 +33,9 @@ import { parseWatchStream } from './watch-stream.ts';
 const JSON_TYPE = 'application/json';
 const AS_METADATA = 'as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 const METADATA = `${JSON_TYPE};${AS_METADATA},${JSON_TYPE}`;
+/** Errors, and servers without protobuf, fall through to JSON. */
+const SKIMMED = `${PROTOBUF};${AS_METADATA}`;
+const SKIMMED_REPLY = `${SKIMMED},${METADATA}`;
 const METADATA_LIST = `${JSON_TYPE};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,${JSON_TYPE}`;
 /** With a name and a namespace, the server reads one key instead of scanning the resource. */
 const NOTHING = 'kube-syncer-no-such-object';
@@ -146,7 +151,7 @@ export class KubeClient implements Cluster {
       fieldSelector,
     });
     const whole = metadataOnly ? METADATA : JSON_TYPE;
-    const accept = options.skim ? `${PROTOBUF};${AS_METADATA},${whole}` : whole;
+    const accept = options.skim ? `${SKIMMED},${whole}` : whole;
     const request: Request = {
       method: 'GET',
       path,
@@ -173,7 +178,7 @@ export class KubeClient implements Cluster {
     }
   }
 
-  async create(resource: Resource, body: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
+  async create(resource: Resource, body: KubeObject, options: CreateOptions = {}): Promise<KubeObject> {
     const path = options.subresource
       ? objectPath(resource, body.metadata, options.subresource)
       : collectionPath(resource, body.metadata.namespace);
@@ -214,13 +219,13 @@ export class KubeClient implements Cluster {
     resource: Resource,
     path: string,
     body: object,
-    { metadataOnly, subresource, signal, beforeSend, onWarning }: WriteOptions,
+    { metadataOnly, skim, subresource, signal, beforeSend, onWarning }: CreateOptions,
   ): Promise<KubeObject> {
     const reply = await this.#transport.fetch({
       method,
       path: method === 'DELETE' ? path : `${path}?fieldManager=${FIELD_MANAGER}`,
       headers: {
-        accept: metadataOnly ? METADATA : JSON_TYPE,
+        accept: skim ? SKIMMED_REPLY : metadataOnly ? METADATA : JSON_TYPE,
         'content-type': method === 'PATCH' ? 'application/merge-patch+json' : JSON_TYPE,
       },
       body: stringifyJson(body),
@@ -230,6 +235,8 @@ export class KubeClient implements Cluster {
       beforeSend,
     });
     if (onWarning) for (const warning of warningsOf(reply)) onWarning(warning);
+    if (skim && reply.headers['content-type']?.startsWith(PROTOBUF))
+      return this.#typed({ metadata: skimCreated(reply.body) }, resource);
     const object = parseObject(withoutManagedFields(reply.body), this.#aReply);
     // A subresource may answer with a kind of its own, such as Scale.
     const ownKind = isStatus(object) || (subresource && object.kind !== 'PartialObjectMetadata');

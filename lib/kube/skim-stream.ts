@@ -3,17 +3,12 @@
 import { NeedsWholeEvents, type WatchEvent } from './api.ts';
 import { MAX_EVENT_BYTES } from './limits.ts';
 import type { KubeObject } from './objects.ts';
-
-export const PROTOBUF = 'application/vnd.kubernetes.protobuf';
+import { METADATA, Span } from './protobuf.ts';
 
 const LENGTH_BYTES = 4;
-const MAGIC_BYTES = 4;
 const WATCH_EVENT = { type: 1, object: 2 };
 const RAW_EXTENSION = { raw: 1 };
-const UNKNOWN = { raw: 2 };
-const PARTIAL_OBJECT = { metadata: 1 };
-const METADATA = { resourceVersion: 6, deletionTimestamp: 9 };
-const SKIMMED = new Set(['ADDED', 'MODIFIED', 'BOOKMARK']);
+const SKIMMED = new Set<string | undefined>(['ADDED', 'MODIFIED', 'BOOKMARK']);
 
 /** Turns a metadata-only protobuf watch into bookmarks. At a deletion, an error or anything odd, it gives up. */
 export async function* skimWatchStream(
@@ -29,7 +24,7 @@ export async function* skimWatchStream(
       if (length > MAX_EVENT_BYTES) throw new NeedsWholeEvents();
       const end = at + LENGTH_BYTES + length;
       if (end > bytes.length) break;
-      const resourceVersion = versionOfLiving(bytes.subarray(at + LENGTH_BYTES, end));
+      const resourceVersion = versionOfLiving(new Span(bytes, at + LENGTH_BYTES, end));
       if (!resourceVersion) throw new NeedsWholeEvents();
       yield { type: 'BOOKMARK', object: { apiVersion, kind, metadata: { name: '', resourceVersion } }, bytes: 0 };
       at = end;
@@ -39,34 +34,9 @@ export async function* skimWatchStream(
   if (rest) throw new NeedsWholeEvents();
 }
 
-function versionOfLiving(event: Buffer): string | undefined {
-  if (!SKIMMED.has(String(field(event, WATCH_EVENT.type)))) return undefined;
-  const wrapped = field(field(event, WATCH_EVENT.object), RAW_EXTENSION.raw);
-  const metadata = field(field(wrapped?.subarray(MAGIC_BYTES), UNKNOWN.raw), PARTIAL_OBJECT.metadata);
-  if (field(metadata, METADATA.deletionTimestamp)) return undefined;
-  return field(metadata, METADATA.resourceVersion)?.toString();
-}
-
-/** A length-delimited field's bytes. These messages hold only that wire type and integers. */
-function field(message: Buffer | undefined, number: number): Buffer | undefined {
-  if (!message) return undefined;
-  let at = 0;
-  const integer = (): number => {
-    let value = 0;
-    for (let scale = 1; at < message.length; scale *= 128) {
-      const byte = message[at++] as number;
-      value += (byte & 127) * scale;
-      if (byte < 128) return value;
-    }
-    throw new NeedsWholeEvents();
-  };
-  while (at < message.length) {
-    const tag = integer();
-    const value = integer();
-    if (tag % 8 === 0) continue;
-    if (tag % 8 !== 2 || !(at + value <= message.length)) throw new NeedsWholeEvents();
-    if (tag === number * 8 + 2) return message.subarray(at, at + value);
-    at += value;
-  }
-  return undefined;
+function versionOfLiving(event: Span): string | undefined {
+  if (!SKIMMED.has(event.field(WATCH_EVENT.type)?.text())) return undefined;
+  const metadata = event.field(WATCH_EVENT.object)?.field(RAW_EXTENSION.raw)?.metadata();
+  if (metadata?.field(METADATA.deletionTimestamp)) return undefined;
+  return metadata?.field(METADATA.resourceVersion)?.text();
 }

@@ -64,6 +64,30 @@ test('posts to a subresource, and returns a Pod that is still terminating', asyn
   expect(last).toMatchObject({ spec: { nodeName: 'n1' }, metadata: { deletionTimestamp: expect.any(String) } });
 });
 
+test.each([
+  ['a built-in kind', configMaps, configMap],
+  ['a custom one', widgets, widget],
+])('skims the reply to a create of %s, and still reads its errors and warnings', async (_, resource, make) => {
+  await plane.createCrd(crd('widgets.example.com'));
+  const [client, warnings] = [await open(), []];
+  const annotations = { empty: '', constructor: 'früh 🙂', long: 'x'.repeat(200_000) };
+  const body = make('a', { metadata: { labels: { tier: 'web' }, annotations, finalizers: [], odd: 1 } });
+  const created = await client.create(resource, body, { skim: true, onWarning: (text) => warnings.push(text) });
+  const { apiVersion, kind, metadata } = await client.get(resource, named('a'));
+  const { uid, resourceVersion } = metadata;
+  // JSON would bring a creationTimestamp too.
+  const expected = { ...named('a'), uid, resourceVersion, labels: { tier: 'web' }, annotations };
+  expect(created).toEqual({ apiVersion, kind, metadata: expected });
+  expect(warnings).toEqual(['unknown field "metadata.odd"']);
+  const again = client.create(resource, make('a'), { skim: true });
+  await expect(again).rejects.toMatchObject({ status: { code: 409, reason: 'AlreadyExists' } });
+  const invalid = client.create(resource, make('Not A Name'), { skim: true });
+  await expect(invalid).rejects.toMatchObject({ status: { details: { causes: [{ field: 'metadata.name' }] } } });
+  const stranger = await open(plane.user('alice').kubeconfig);
+  const forbidden = stranger.create(resource, make('b'), { skim: true });
+  await expect(forbidden).rejects.toMatchObject({ status: { code: 403, reason: 'Forbidden' } });
+});
+
 test('reports each field that the server dropped', async () => {
   const warnings = [];
   const body = configMap('a', { früh: 1, 'a,b': 2 });
