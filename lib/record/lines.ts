@@ -22,7 +22,7 @@ interface Position {
 
 type Bytes = AsyncIterable<Uint8Array>;
 
-const NEWLINE = 0x0a;
+const [NEWLINE, RETURN, SPACE, TAB] = [0x0a, 0x0d, 0x20, 0x09];
 
 /** Hands over a stream's first bytes, for telling its format, and the whole stream. */
 async function peek(bytes: Bytes): Promise<[Uint8Array, Bytes]> {
@@ -108,17 +108,31 @@ export async function* readLines(bytes: Bytes, name: string): AsyncGenerator<Bat
     // Trimming also takes off a carriage return and a byte-order mark.
     const text = String(pieces.length === 1 ? pieces[0] : Buffer.concat(pieces)).trim();
     if (text) lines.push({ text, number });
-    [pieces, length, number] = [[], 0, number + 1];
+    pieces = [];
+    length = 0;
+    number++;
+  };
+  // A small gzip can hold hundreds of millions of blank lines, so they must cost no more than their bytes.
+  const pastBlankLines = (buffer: Buffer, from: number): number => {
+    let lineStart = from;
+    for (let at = from; at < buffer.length; at++) {
+      const byte = buffer[at];
+      if (byte === NEWLINE) {
+        lineStart = at + 1;
+        number++;
+      } else if (byte !== RETURN && byte !== SPACE && byte !== TAB) break;
+    }
+    return lineStart;
   };
   for await (const chunk of encoding === 'utf-8' ? plain : asUtf8(plain, encoding)) {
     const buffer = Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length);
-    let from = 0;
-    for (let end = buffer.indexOf(NEWLINE); end >= 0; end = buffer.indexOf(NEWLINE, from)) {
+    let from = length === 0 ? pastBlankLines(buffer, 0) : 0;
+    for (let end = buffer.indexOf(NEWLINE, from); end >= 0; end = buffer.indexOf(NEWLINE, from)) {
       extendLine(buffer.subarray(from, end));
       endLine();
-      from = end + 1;
+      from = pastBlankLines(buffer, end + 1);
     }
-    extendLine(buffer.subarray(from));
+    if (from < buffer.length) extendLine(buffer.subarray(from));
     if (lines.length > 0) yield takeBatch();
   }
   endLine();

@@ -69,6 +69,16 @@ test('fails on a whole last line that is wrong, and on damaged gzip', async () =
   await expect(read(gzipSync(text).fill(7, 100, 200))).rejects.toThrow('cannot be decompressed');
 });
 
+test('counts blank lines of every form, across the chunks in which a file is read', async () => {
+  const blanks = '\n\r\n \t\n'.repeat(100_000);
+  await expect(read(`${blanks}${first}\n${blanks}  oops\n`)).rejects.toThrow('line 600002:');
+});
+
+test('stops at the limit in a gzip that expands to nothing but blank lines', async () => {
+  const member = gzipSync(Buffer.alloc(16 * 2 ** 20, '\n'));
+  await expect(read(Buffer.concat(Array(17).fill(member)))).rejects.toThrow('expands more than the limit of 500 times');
+});
+
 test("finds the snapshot in another tool's recording by the objects' ages", async () => {
   const born = (name, seconds) =>
     pod(name, { metadata: { creationTimestamp: new Date(START + seconds * 1000).toISOString() } });
