@@ -20,7 +20,8 @@ export function statusOf(
 ): SyncStatus {
   const states = Object.entries(checkpoint.resources)
     .filter(([, state]) => !state.inactive || state.parked || state.error)
-    .sort(([a], [b]) => a.localeCompare(b));
+    // Not `localeCompare`, whose first call loads the collation tables and delays every start.
+    .sort(([a], [b]) => (a < b ? -1 : 1));
   const resources = states.map(([id, state]) => resourceStatus(id, state, now, isRunning));
   const total = (count: (resource: ResourceStatus) => number): number =>
     resources.reduce((sum, r) => sum + count(r), 0);
