@@ -3,7 +3,6 @@ import { CfnParameter } from 'aws-cdk-lib';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { KubeSyncer } from '../../infra/index.ts';
 import { buildFunctions, synth } from '../infra/synth.ts';
-import { ROOT } from '../local/bundle.ts';
 import {
   condaTool,
   configMap,
@@ -14,6 +13,7 @@ import {
   startPlane,
   useCluster,
 } from '../local/index.ts';
+import { ROOT } from '../local/root.ts';
 import { deploy } from './deploy.ts';
 import { startServices } from './services.ts';
 import { arn, evaluate } from './template.ts';

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { ROOT } from '../local/bundle.ts';
+import { ROOT } from '../local/root.ts';
 import { ROWS } from './rows/index.ts';
 
 const bench = (flags: string) =>

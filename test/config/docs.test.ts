@@ -5,7 +5,7 @@ import { parseConfigText } from '../../lib/config/document.ts';
 import { checkSelections } from '../../lib/config/load.ts';
 import { parseConfig } from '../../lib/config/schema.ts';
 import { configSchema, syncSchema } from '../../lib/config/shapes.ts';
-import { ROOT } from '../local/bundle.ts';
+import { ROOT } from '../local/root.ts';
 
 const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
 const docs = readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' }).map((path) => `docs/${path}`);

@@ -5,7 +5,6 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { build } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
-import { ROOT } from '../local/bundle.ts';
 import {
   eventually,
   forThisTest,
@@ -16,6 +15,7 @@ import {
   tempDir,
   useClusters,
 } from '../local/index.ts';
+import { ROOT } from '../local/root.ts';
 import { churn, PODS, randomNumbers, rig, SOAK, WRITES } from './rig.ts';
 
 const { source, target } = await useClusters();

@@ -2,8 +2,8 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, expect, test } from 'vitest';
-import { ROOT } from '../local/bundle.ts';
 import { tempDir } from '../local/index.ts';
+import { ROOT } from '../local/root.ts';
 import { assemblyOf, buildFunctions, run } from './synth.ts';
 
 beforeAll(buildFunctions);

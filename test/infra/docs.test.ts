@@ -6,8 +6,8 @@ import { beforeAll, expect, test } from 'vitest';
 import { KubeSyncer } from '../../infra/index.ts';
 import { DEFAULT_MEMORY_MB } from '../../infra/props.ts';
 import { METRIC_UNITS } from '../../lib/aws/contract.ts';
-import { ROOT } from '../local/bundle.ts';
 import { tempDir } from '../local/index.ts';
+import { ROOT } from '../local/root.ts';
 import { buildFunctions, run, synth } from './synth.ts';
 
 const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');

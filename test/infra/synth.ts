@@ -2,8 +2,9 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { App, Stack } from 'aws-cdk-lib';
-import { ROOT } from '../local/bundle.ts';
+import { vi } from 'vitest';
 import { type Json, tempDir } from '../local/index.ts';
+import { ROOT } from '../local/root.ts';
 
 export const ACCOUNT = '111122223333';
 export const REGION = 'us-east-1';
@@ -27,7 +28,7 @@ export function assemblyOf(outdir: string, template: Json) {
 
 /** `validated` makes errors of what CDK's CloudFormation rules find. They take seconds to load, so the rest skip them. */
 export function synth(define: (stack: Stack) => unknown, { validated = false } = {}) {
-  process.env.CDK_VALIDATION = String(validated);
+  vi.stubEnv('CDK_VALIDATION', String(validated));
   const context = { '@aws-cdk/core:validateAgainstDefaultRules': true };
   const outdir = tempDir('cdk.out');
   const stack = new Stack(new App({ outdir, context }), 'Stack', { env: { account: ACCOUNT, region: REGION } });

@@ -10,7 +10,7 @@ export interface CliOptions {
   stdin?: string | Buffer;
 }
 
-/** The path of the command line's entry point, compiled once for the run. */
+/** The path of the command line's entry point, built as it ships, once for the run. */
 export const cliPath = (): Promise<string> => askBroker('/cli');
 
 /** Starts `kube-syncer ARGS`. `stdout` and `stderr` grow as it runs. It is killed when the test ends. */

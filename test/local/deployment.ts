@@ -3,9 +3,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import type { Json } from './api.ts';
-import { ROOT } from './bundle.ts';
 import { startLambda } from './lambda.ts';
 import { tempDir } from './process.ts';
+import { ROOT } from './root.ts';
 import { startSecrets } from './secrets.ts';
 
 export const DIST = join(ROOT, 'dist');

@@ -1,8 +1,8 @@
-// Each test file has a process of its own, so what files share lives here, in vitest's, and is made on first request.
+// Test files run in several processes, so what they share lives here, in vitest's, and is made on first request.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { bundleCli } from './bundle.ts';
+import { build, DIST } from './deployment.ts';
 import { sendJson, serve } from './http.ts';
 import { type OwnPlane, SOURCE_CIDR, startPlane, TARGET_CIDR } from './start-plane.ts';
 
@@ -10,12 +10,13 @@ export default async function setup() {
   const dir = mkdtempSync(join(tmpdir(), 'kube-syncer-test-'));
   process.env.KUBE_SYNCER_TEST_DIR = dir;
   const planes = new Map<string, Promise<OwnPlane>>();
-  let cli: Promise<string> | undefined;
+  let cli: Promise<void> | undefined;
 
   const broker = await serve(async ({ url = '' }, response) => {
     if (url === '/cli') {
-      cli ??= bundleCli(join(dir, 'cli'));
-      return sendJson(response, 200, await cli);
+      cli ??= build('cli');
+      await cli;
+      return sendJson(response, 200, join(DIST, 'cli/main.js'));
     }
     const plane = planes.get(url) ?? startPlane({ serviceCidr: url.startsWith('/source') ? SOURCE_CIDR : TARGET_CIDR });
     planes.set(url, plane);

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { run } from '../infra/synth.ts';
-import { ROOT } from '../local/bundle.ts';
 import { differences, namespaceForPods, node, pod, tempDir, useClusters } from '../local/index.ts';
+import { ROOT } from '../local/root.ts';
 
 const { source, target } = await useClusters();
 const clone = tempDir('clone');
