@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 import { DUMMY_AWS_ENV } from './test/local/aws-env.ts';
+import { LongestFirst } from './test/local/longest-first.ts';
 
 /** These mock modules or set V8's flags, which cannot be undone for the next file. */
 const ALONE = ['test/cli/heap.test.ts', 'test/kube/json.test.ts', 'test/record/replay-memory.test.ts'];
@@ -20,6 +21,7 @@ export default defineConfig({
     globalSetup,
     // Each worker has its own pair of control planes. Tests mostly wait, so even two cores keep three busy.
     maxWorkers: Math.min(4, availableParallelism() + 1),
+    sequence: { sequencer: LongestFirst },
     projects: [
       { test: { ...eachFile, name: 'alone', include: ALONE } },
       { test: { ...eachFile, name: 'together', include: ['test/**/*.test.ts'], exclude: ALONE, isolate: false } },
