@@ -13,11 +13,14 @@ export interface Batch {
   lines: Line[];
   /** About how many of the stored bytes they came from. */
   bytes: number;
+  /** On the last batch: the gzip stream stops before its end. */
+  breaksOff: boolean;
 }
 
 /** How far into the stored bytes the text that has been handed on reaches. */
 interface Position {
   bytes: number;
+  breaksOff: boolean;
 }
 
 type Bytes = AsyncIterable<Uint8Array>;
@@ -54,9 +57,11 @@ async function* counted(bytes: Bytes, position: Position): Bytes {
 async function* gunzipped(bytes: Bytes, name: string, position: Position): Bytes {
   // With the default, a stream that breaks off fails and drops what it had decompressed.
   const gunzip = createGunzip({ finishFlush: constants.Z_SYNC_FLUSH, chunkSize: 2 ** 16 });
+  // Asked apart, once all the input has been decompressed, this fails if the stream is unfinished.
+  const input = Readable.from(bytes).once('end', () => gunzip.flush(constants.Z_FINISH));
   let size = 0;
   try {
-    for await (const chunk of pipeline(Readable.from(bytes), gunzip, () => {})) {
+    for await (const chunk of pipeline(input, gunzip, () => {})) {
       size += chunk.length;
       if (size > MAX_SNAPSHOT_BYTES && size > gunzip.bytesWritten * MAX_EXPANSION) {
         throw new SyncError({ object: name, cause: `it expands more than the limit of ${MAX_EXPANSION} times` });
@@ -65,12 +70,14 @@ async function* gunzipped(bytes: Bytes, name: string, position: Position): Bytes
       yield chunk;
     }
   } catch (error) {
-    if (!(error as NodeJS.ErrnoException).code?.startsWith('Z_')) throw error;
-    throw new SyncError({
-      object: name,
-      cause: `it cannot be decompressed (${messageOf(error)})`,
-      remedy: 'copy it again',
-    });
+    const { code } = error as NodeJS.ErrnoException;
+    if (!code?.startsWith('Z_')) throw error;
+    if (code !== 'Z_BUF_ERROR') {
+      const cause = `it cannot be decompressed (${messageOf(error)})`;
+      throw new SyncError({ object: name, cause, remedy: 'copy it again' });
+    }
+    for (let rest: Buffer | null = gunzip.read(); rest; rest = gunzip.read()) yield rest;
+    position.breaksOff = true;
   }
 }
 
@@ -85,7 +92,7 @@ async function* asUtf8(bytes: Bytes, encoding: string): Bytes {
  * Each line is decoded alone, since a slice of a longer string would keep all of it in memory.
  */
 export async function* readLines(bytes: Bytes, name: string): AsyncGenerator<Batch> {
-  const position = { bytes: 0 };
+  const position = { bytes: 0, breaksOff: false };
   const [magic, raw] = await peek(bytes);
   const [start, plain] = await peek(isGzip(magic) ? gunzipped(raw, name, position) : counted(raw, position));
   const encoding = encodingOf(start);
@@ -93,7 +100,7 @@ export async function* readLines(bytes: Bytes, name: string): AsyncGenerator<Bat
   let pieces: Buffer[] = [];
   let [length, number, reported] = [0, 1, 0];
   const takeBatch = (): Batch => {
-    const batch = { lines, bytes: position.bytes - reported };
+    const batch = { lines, bytes: position.bytes - reported, breaksOff: position.breaksOff };
     [lines, reported] = [[], position.bytes];
     return batch;
   };

@@ -93,9 +93,12 @@ export async function* readEventLines(
   let isFirst = true;
   for (const part of parts) {
     let cut: Line | undefined;
+    let [lastLine, breaksOff] = [0, false];
     const bad = (line: Line, cause: string): SyncError =>
       new SyncError({ object: `${part.name}, line ${line.number}`, cause, remedy: 'mend the line or take it out' });
-    for await (const { lines, bytes } of readLines(bytesOf(part), part.name)) {
+    for await (const batch of readLines(bytesOf(part), part.name)) {
+      const { lines, bytes } = batch;
+      [lastLine, breaksOff] = [lines.at(-1)?.number ?? lastLine, batch.breaksOff];
       for (const line of lines) {
         if (cut) throw bad(cut, NOT_JSON);
         if (isFirst && SNAPSHOT_START.test(line.text)) throw looksLikeSnapshot(`${part.name}, line ${line.number}`);
@@ -112,8 +115,16 @@ export async function* readEventLines(
         yield [value as RecordedEvent, text];
       }
     }
-    if (cut && part !== parts.at(-1)) throw bad(cut, NOT_JSON);
-    if (cut) options.onWarning?.(`${part.name}, line ${cut.number}: the last line is cut short, and is left out`);
+    // No segment is stored empty.
+    if (!cut && !breaksOff && (lastLine > 0 || parts.length === 1)) continue;
+    const cause = lastLine > 0 ? `it is cut short at line ${lastLine}` : 'it is cut short before its first event';
+    if (part !== parts.at(-1)) {
+      const remedy = 'copy it again, since the later segments build on it';
+      throw new SyncError({ object: part.name, cause, remedy });
+    }
+    options.onWarning?.(
+      cut ? `${part.name}, line ${cut.number}: the last line is cut short, and is left out` : `${part.name}: ${cause}`,
+    );
   }
 }
 
@@ -156,8 +167,11 @@ function faultOfEvent(value: unknown): string | undefined {
     return 'its "time" is not a time with a zone, such as 2026-01-31T12:00:00Z';
   }
   const header = isJsonObject(kubeSyncer) ? kubeSyncer.header : undefined;
-  if (header && !(isJsonObject(header) && header.format === RECORDING_FORMAT && Array.isArray(header.applied))) {
+  if (isJsonObject(header) && typeof header.format === 'number' && header.format > RECORDING_FORMAT) {
     return 'it was recorded by a later release of kube-syncer, in a format that this one does not know';
+  }
+  if (header && !(isJsonObject(header) && header.format === RECORDING_FORMAT && Array.isArray(header.applied))) {
+    return 'its "kubeSyncer.header" is damaged: it needs a "format" number and an "applied" list';
   }
   const fault = faultOf(resource);
   return fault && `its "resource" ${fault}`;

@@ -1,4 +1,5 @@
-import { gzipSync } from 'node:zlib';
+import { Readable } from 'node:stream';
+import { constants, gunzipSync, gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { openRecording, readEvents } from '../../lib/record/reader.ts';
 import { InFlight } from '../../lib/record/replay/order.ts';
@@ -41,6 +42,43 @@ test.each([
   expect(warnings).toEqual([expect.stringMatching(/line 2: the last line is cut short/)]);
 });
 
+async function readParts(...contents: Buffer[]) {
+  const parts = contents.map((bytes, i) => ({ name: `part ${i + 1}`, size: 0, open: () => Readable.from([bytes]) }));
+  const [events, warnings] = [[], []] as [unknown[], string[]];
+  for await (const event of readEvents(parts, { onWarning: (warning) => warnings.push(warning) })) events.push(event);
+  return { events, warnings };
+}
+
+test('wherever a gzip is cut, the last part warns and keeps every whole event, and an earlier part fails', async () => {
+  const whole = gzipSync(recordingOf(['a', 'b', 'c'].map((name, i) => [i, 'Add', pod(name)])));
+  for (let length = 2; length < whole.length; length++) {
+    const cut = whole.subarray(0, length);
+    const kept = String(gunzipSync(cut, { finishFlush: constants.Z_SYNC_FLUSH })).split('\n');
+    const { events, warnings } = await readParts(cut);
+    expect(events.length).toBe(kept.filter((line) => line.split('{').length === line.split('}').length && line).length);
+    expect(warnings).toEqual([expect.stringMatching(/^part 1.* cut short/)]);
+    await expect(readParts(whole, cut, whole)).rejects.toThrow('part 2: it is cut short');
+  }
+});
+
+test('keeps every event of a long gzip that lacks only its trailer, however slowly it is read', async () => {
+  const long = recordingOf(Array.from({ length: 1000 }, (_, i) => [i, 'Add', pod(`p${i}`)]));
+  const { parts } = await openRecording(saved(gzipSync(long).subarray(0, -8)));
+  const [events, warnings] = [[], []];
+  for await (const event of readEvents(parts, { onWarning: (warning) => warnings.push(warning) })) {
+    events.push(event);
+    await new Promise(setImmediate);
+  }
+  expect(events).toEqual(eventsIn(long));
+  expect(warnings).toEqual([expect.stringContaining('it is cut short at line 1000')]);
+});
+
+test('an empty segment is an error, or a warning if it is the last', async () => {
+  const [whole, empty] = [gzipSync(`${first}\n`), Buffer.alloc(0)];
+  await expect(readParts(whole, empty, whole)).rejects.toThrow('part 2: it is cut short before its first event');
+  expect((await readParts(whole, empty)).warnings).toEqual(['part 2: it is cut short before its first event']);
+});
+
 const changed = (fields) => JSON.stringify({ ...JSON.parse(third), ...fields });
 
 test.each([
@@ -50,6 +88,7 @@ test.each([
   ['a time without a zone', changed({ time: '2026-03-01T12:00:00' }), 'not a time with a zone'],
   ['no object', changed({ resource: null }), 'is not a Kubernetes object'],
   ['a later format', changed({ kubeSyncer: { header: { format: 2 } } }), 'a later release'],
+  ['a damaged header', changed({ kubeSyncer: { header: { format: null } } }), 'is damaged'],
   ['a snapshot', JSON.stringify(node('n1')), 'source: { file: PATH }'],
   [
     'too much nesting',
