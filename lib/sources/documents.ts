@@ -23,6 +23,13 @@ function newlinesIn(text: string, from: number, to: number): number {
   return count;
 }
 
+/** Where a bare word, such as NaN, or a list's trailing comma stands. The parser gives no position for these. */
+function strayTokenIn(json: string): number | undefined {
+  const tokens = /"[^"\\\n]*(?:\\.[^"\\\n]*)*"|true|false|null|\d[eE]|([^\s\d[\]{}:,.+-]|,\s*\])/g;
+  for (const { 1: stray, index } of json.matchAll(tokens)) if (stray) return index;
+  return undefined;
+}
+
 function parseJsonValues(text: string, name: string): Document[] {
   const documents: Document[] = [];
   let [start, line, depth] = [0, 1, 0];
@@ -34,7 +41,7 @@ function parseJsonValues(text: string, name: string): Document[] {
     } catch (error) {
       // The parser's message quotes the text, which may be secret.
       if (depth > 0) throw unreadable(name, first, 'the JSON that starts here is cut short or lacks a closing bracket');
-      const position = /at position (\d+)/.exec(messageOf(error))?.[1];
+      const position = /at position (\d+)/.exec(messageOf(error))?.[1] ?? strayTokenIn(piece);
       if (!position) throw unreadable(name, first, 'the JSON that starts here is not valid');
       throw unreadable(name, line + newlinesIn(piece, 0, Number(position)), 'this is not valid JSON');
     }

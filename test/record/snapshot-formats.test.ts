@@ -80,6 +80,8 @@ test.each([
     'dump, line 1: the JSON that starts here is cut short',
   ],
   ['a missing comma', '{\n"a": 1\n"b": "hunter2"\n}', 'dump, line 3: this is not valid JSON'],
+  ['a bare word', '{\n"a": [true, 1e3, "NaN"],\n"b": hunter2\n}', 'dump, line 3: this is not valid JSON'],
+  ["a list's trailing comma", '{\n"a": null,\n"b": ["hunter2",]\n}', 'dump, line 3: this is not valid JSON'],
   ['a tab in YAML', 'a:\n  b: 1\n\tc: hunter2\n', 'dump, line 3: this is not valid YAML'],
   [
     'an object without a name',
