@@ -30,6 +30,7 @@ export function register(program: Command): void {
   unschedulable, pending, unmatched, elsewhere, nodes, preemptions, stranded-cpu (cores),
   stranded-memory (GiB), stranded-gpu, time-to-schedule (the 99th percentile, in seconds)
 Pods that are pending, or that only one side was given, stop the gate unless a threshold allows them.
+Pods that a target refused are not seen here, so check the exit code of replay too.
 
 Exit codes:
   0  no threshold is exceeded
