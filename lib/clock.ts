@@ -15,8 +15,8 @@ export const systemClock: Clock = {
         signal?.removeEventListener('abort', wake);
         resolve();
       };
-      // A longer delay overflows the timer, which then fires at once.
-      const timer = setTimeout(wake, Math.min(ms, 2 ** 31 - 1));
+      // A longer delay overflows the timer, which then fires at once. Newer Nodes warn of a negative one.
+      const timer = setTimeout(wake, Math.min(Math.max(ms, 0), 2 ** 31 - 1));
       signal?.addEventListener('abort', wake);
     }),
 };
