@@ -105,7 +105,14 @@ test.each([
 test('fails on a whole last line that is wrong, and on damaged gzip', async () => {
   await expect(read(`${first}\n{"time": oops}\n`)).rejects.toThrow('line 2: it is not valid JSON');
   await expect(read(text.replaceAll('\n', '\r'))).rejects.toThrow('line 1: it is not valid JSON');
-  await expect(read(gzipSync(text).fill(7, 100, 200))).rejects.toThrow('cannot be decompressed');
+  // The first block's type and the checksum: damage elsewhere may decompress to a bad line, depending on the zlib.
+  const { length } = gzipSync(text);
+  for (const [from, to] of [
+    [10, 11],
+    [length - 8, length - 4],
+  ]) {
+    await expect(read(gzipSync(text).fill(7, from, to))).rejects.toThrow('cannot be decompressed');
+  }
 });
 
 test('counts blank lines of every form, across the chunks in which a file is read', async () => {
