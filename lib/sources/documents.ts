@@ -4,6 +4,11 @@ import { type Document, unreadable } from './check-object.ts';
 import { MAX_DEPTH } from './limits.ts';
 import { parseYaml } from './yaml.ts';
 
+// Strings are matched too, so that nothing inside one is taken for a token.
+const STRING = String.raw`"[^"\\\n]*(?:\\.[^"\\\n]*)*"`;
+const BRACKETS = new RegExp(String.raw`${STRING}|[[\]{}]`, 'g');
+const STRAY_TOKENS = new RegExp(String.raw`${STRING}|true|false|null|\d[eE]|([^\s\d[\]{}:,.+-]|,\s*\])`, 'g');
+
 /** The JSON values or YAML documents of a text, told apart by content. Empty documents are left out. */
 export async function parseDocuments(text: string, name: string): Promise<Document[]> {
   // Files that were joined with `cat` keep their byte-order marks.
@@ -25,8 +30,7 @@ function newlinesIn(text: string, from: number, to: number): number {
 
 /** Where a bare word, such as NaN, or a list's trailing comma stands. The parser gives no position for these. */
 function strayTokenIn(json: string): number | undefined {
-  const tokens = /"[^"\\\n]*(?:\\.[^"\\\n]*)*"|true|false|null|\d[eE]|([^\s\d[\]{}:,.+-]|,\s*\])/g;
-  for (const { 1: stray, index } of json.matchAll(tokens)) if (stray) return index;
+  for (const { 1: stray, index } of json.matchAll(STRAY_TOKENS)) if (stray) return index;
   return undefined;
 }
 
@@ -48,7 +52,7 @@ function parseJsonValues(text: string, name: string): Document[] {
     line += newlinesIn(piece, 0, piece.length);
     start = end;
   };
-  for (const { 0: token, index } of text.matchAll(/"[^"\\\n]*(?:\\.[^"\\\n]*)*"|[[\]{}]/g)) {
+  for (const { 0: token, index } of text.matchAll(BRACKETS)) {
     if (token === '{' || token === '[') depth++;
     else if ((token === '}' || token === ']') && --depth <= 0) take(index + 1);
     if (depth > MAX_DEPTH * 2) throw unreadable(name, line, `it is nested more than ${MAX_DEPTH} levels deep`);
