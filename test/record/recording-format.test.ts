@@ -15,12 +15,16 @@ const text = recordingOf([
 ]);
 const [first, second, third] = text.split('\n') as [string, string, string];
 
-async function read(content: string | Buffer) {
+async function collect(parts) {
   const [events, warnings] = [[], []] as [unknown[], string[]];
-  const { parts } = await openRecording(saved(content));
   for await (const event of readEvents(parts, { onWarning: (warning) => warnings.push(warning) })) events.push(event);
   return { events, warnings };
 }
+
+const read = async (content: string | Buffer) => collect((await openRecording(saved(content))).parts);
+
+const readParts = (...contents: Buffer[]) =>
+  collect(contents.map((bytes, i) => ({ name: `part ${i + 1}`, size: 0, open: () => Readable.from([bytes]) })));
 
 test.each(
   Object.entries({
@@ -41,13 +45,6 @@ test.each([
   expect(events).toEqual(eventsIn(first));
   expect(warnings).toEqual([expect.stringMatching(/line 2: the last line is cut short/)]);
 });
-
-async function readParts(...contents: Buffer[]) {
-  const parts = contents.map((bytes, i) => ({ name: `part ${i + 1}`, size: 0, open: () => Readable.from([bytes]) }));
-  const [events, warnings] = [[], []] as [unknown[], string[]];
-  for await (const event of readEvents(parts, { onWarning: (warning) => warnings.push(warning) })) events.push(event);
-  return { events, warnings };
-}
 
 test('wherever a gzip is cut, the last part warns and keeps every whole event, and an earlier part fails', async () => {
   const whole = gzipSync(recordingOf(['a', 'b', 'c'].map((name, i) => [i, 'Add', pod(name)])));
