@@ -53,7 +53,7 @@ async function firstRefusal(file: string) {
 }
 
 test("a recording with the manual's settings plays by kube-scheduler-simulator's steps, and a default one does not", async () => {
-  const manual = readFileSync(join(ROOT, 'docs/simulate.md'), 'utf8');
+  const manual = readFileSync(join(ROOT, 'docs/record.md'), 'utf8');
   const settings = parse(/### Playing it in kube-scheduler-simulator.*?```yaml\n(.*?)```/s.exec(manual)[1]);
   await source.createNode(node('n1'));
   await source.createAll(

@@ -1,4 +1,4 @@
-// The worked example in docs/simulate.md.
+// The worked example in docs/compare.md.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -19,7 +19,7 @@ import { podsIn, startRecorder, succeeds, textOf } from './helpers.ts';
 
 const [{ source, target: least }, most] = await Promise.all([useClusters(), useCluster('third')]);
 
-const manual = readFileSync(new URL('../../../docs/simulate.md', import.meta.url), 'utf8');
+const manual = readFileSync(new URL('../../../docs/compare.md', import.meta.url), 'utf8');
 const documented = /```yaml\n(# most-allocated\.yaml[^`]*)```/.exec(manual)?.[1] as string;
 const profilesFor = (strategy: string) => ({ profiles: parse(documented.replace('MostAllocated', strategy)).profiles });
 
