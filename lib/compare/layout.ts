@@ -2,8 +2,9 @@ import type { Source } from '../kube/api.ts';
 import { type Key, type KubeObject, keyOf } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
 import { isFinished, podSpec, scheduledCondition } from '../profiles/common/pod-types.ts';
-import { OWNER, PLACEMENT, PREEMPTIONS, SOURCE_NODE } from '../profiles/simulator/annotations.ts';
+import { PLACEMENT, PREEMPTIONS, SOURCE_NODE } from '../profiles/simulator/annotations.ts';
 import { coreResource } from '../sources/catalog.ts';
+import { isDaemon, ownerOf } from './pod-traits.ts';
 import { type Amounts, nodeAllocatable, podRequests } from './requests.ts';
 
 export interface PodFacts {
@@ -60,11 +61,10 @@ export function sourceLayout({ pods, nodes }: Layout): Layout {
 }
 
 function factsOf(pod: KubeObject): PodFacts {
-  const { annotations = {}, ownerReferences, creationTimestamp } = pod.metadata;
+  const { annotations = {}, creationTimestamp } = pod.metadata;
   const node = podSpec(pod).nodeName || undefined;
-  const controller = ownerReferences?.find((owner) => owner.controller);
-  const owner = annotations[OWNER] ?? (controller && `${controller.kind}/${controller.name}`);
-  const followsNode = /^(DaemonSet|Node)\//.test(owner ?? '') || 'kubernetes.io/config.mirror' in annotations;
+  const owner = ownerOf(pod);
+  const followsNode = isDaemon(pod);
   const finished = isFinished(pod);
   const condition = scheduledCondition(pod);
   const waited = Date.parse(condition?.lastTransitionTime ?? '') - Date.parse(creationTimestamp ?? '');

@@ -3,6 +3,9 @@ import { parseQuantity } from '../base/quantity.ts';
 import type { KubeObject, Wire } from '../kube/objects.ts';
 import { type Container, podSpec, podStatus } from '../profiles/common/pod-types.ts';
 
+/** By the resource's name: `cpu` in thousandths of a core, all others in whole units. A Node's include `pods`. */
+export type Resources = Readonly<Record<string, number>>;
+
 export interface Amounts {
   cpuMillis: number;
   memoryBytes: number;
@@ -51,12 +54,27 @@ function amountsIn(list: ResourceList): Amounts {
   };
 }
 
+function resourcesIn(list: ResourceList): Resources {
+  const present = [...list].filter(([, value]) => value > 0n);
+  return Object.fromEntries(
+    present.map(([name, value]) => [name, Number(roundUp(value, name === 'cpu' ? 10n ** 6n : 10n ** 9n))]),
+  );
+}
+
 function requestsIn(holder: { resources?: V1ResourceRequirements } | undefined): ResourceList {
   return listOf(holder?.resources?.requests);
 }
 
+export const podRequests = (pod: KubeObject): Amounts => amountsIn(podList(pod));
+
 /** What the scheduler sets aside for a Pod. */
-export function podRequests(pod: KubeObject): Amounts {
+export const podResources = (pod: KubeObject): Resources => resourcesIn(podList(pod));
+
+export function nodeResources({ status }: KubeObject): Resources {
+  return resourcesIn(listOf((status as Wire<V1NodeStatus> | undefined)?.allocatable));
+}
+
+function podList(pod: KubeObject): ResourceList {
   const spec = podSpec(pod);
   const { containerStatuses, initContainerStatuses, conditions } = podStatus(pod);
   const statuses = [...(containerStatuses ?? []), ...(initContainerStatuses ?? [])];
@@ -75,7 +93,7 @@ export function podRequests(pod: KubeObject): Amounts {
   }
   const containers = most(starting, sum(sidecars, ...(spec.containers ?? []).map(running)));
   // Requests on the Pod itself take the place of its containers'.
-  return amountsIn(sum(new Map([...containers, ...requestsIn(spec)]), listOf(spec.overhead)));
+  return sum(new Map([...containers, ...requestsIn(spec)]), listOf(spec.overhead));
 }
 
 export function nodeAllocatable({ status }: KubeObject): Amounts & { pods: number } {
