@@ -16,7 +16,7 @@ export type { SyncStatus } from './state/status.ts';
 export type SyncEvent = Exclude<EngineEvent, { type: 'started' }>;
 
 export interface RunWindowOptions {
-  /** A folder, or `dynamodb://TABLE`: usually the config's `state`. */
+  /** A folder, `dynamodb://TABLE` or `configmap://NAMESPACE`: usually the config's `state`. */
   state: string;
   /** End as soon as the target has caught up, whatever the sync's `mode`. */
   once?: boolean;

@@ -6,6 +6,7 @@ import { decodeText, printable } from '../base/text.ts';
 import { configError, faultsOf, type Locate, wordIssue } from '../config/problems.ts';
 import { parseConfig, resolveState } from '../config/schema.ts';
 import { stateSchema } from '../config/shapes.ts';
+import { stateNamespace } from '../config/state-place.ts';
 import type { Config, SyncConfig } from '../config/types.ts';
 import { findContexts } from '../inspect/contexts.ts';
 import { defaultKubeconfig, readKubeconfig } from '../kube/credentials/kubeconfig-file.ts';
@@ -50,7 +51,8 @@ export async function loadContext(flags: SharedFlags, needs: Needs = {}): Promis
     });
   }
   if (given || (flags.config === undefined && !existsSync(DEFAULT_CONFIG))) {
-    await requireSides(flags, sides, given);
+    const isStateInTarget = flags.state !== undefined && stateNamespace(flags.state) !== undefined;
+    await requireSides(flags, isStateInTarget ? [...new Set([...sides, 'target' as const])] : sides, given);
     const config = await configFromFlags(flags);
     return { ...config, state: stateOf(flags, config.state) };
   }

@@ -30,7 +30,10 @@ export function withSharedFlags(command: Command, help: Help): Command {
     .optionsGroup('Choosing syncs:')
     .option('--config <file>', `the config file (default: ${DEFAULT_CONFIG})`)
     .option('--sync <name>', 'only this sync')
-    .option('--state <place>', "a folder or dynamodb://TABLE (default: the config's, or .kube-syncer)")
+    .option(
+      '--state <place>',
+      "a folder, dynamodb://TABLE or configmap://NAMESPACE (default: the config's, or .kube-syncer)",
+    )
     .optionsGroup('Without a config file:')
     .option('--source <kubeconfig>', "the source's kubeconfig, or a file or folder of objects")
     .option('--target <kubeconfig>', "the target's kubeconfig")

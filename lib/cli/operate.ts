@@ -1,4 +1,4 @@
-import { withStore } from '../run/connect.ts';
+import { withStores } from '../run/connect.ts';
 import type { Store } from '../state/store.ts';
 import { isBeingRemoved, readCheckpoint, readControl } from '../state/sync-state.ts';
 import type { Context, Needs } from './choose-syncs.ts';
@@ -6,7 +6,7 @@ import { eachSync, isFailed } from './failure.ts';
 import { commandLine, type SharedFlags } from './flags.ts';
 import { print, printJson } from './output.ts';
 
-/** These commands must work in an emergency, so they depend on no cluster, plugin or expression. */
+/** These commands must work in an emergency, so they depend on nothing but the state: no plugin or expression. */
 export const STATE_ONLY: Needs = { sides: [], check: 'schema' };
 
 /** Does `work` to each sync, and prints the sentence that it returns. */
@@ -16,8 +16,8 @@ export async function operate(
   result: string,
   work: (store: Store, name: string) => Promise<string>,
 ): Promise<void> {
-  const entries = await withStore(state, (store) =>
-    eachSync(syncs, async ({ name }) => ({ sync: name, sentence: await work(store, name) })),
+  const entries = await withStores(state, (storeOf) =>
+    eachSync(syncs, async (sync) => ({ sync: sync.name, sentence: await work(storeOf(sync), sync.name) })),
   );
   if (flags.json)
     printJson({ syncs: entries.map((entry) => (isFailed(entry) ? entry : { sync: entry.sync, result })) });

@@ -7,6 +7,7 @@ import { parseDuration } from './duration.ts';
 import { configError, type Fault, faultsOf, formatPath, type Locate, wordIssue } from './problems.ts';
 import { resolvePluginPaths } from './selection-schema.ts';
 import { configSchema, syncSchema } from './shapes.ts';
+import { isStateFolder } from './state-place.ts';
 import type { ClusterRef, Config, GuardConfig, SourceRef, SyncConfig } from './types.ts';
 
 /** A sync as it is written, in a file or in the construct's props. */
@@ -41,7 +42,7 @@ export function parseSync(input: unknown, baseDir = process.cwd(), locate: Locat
 }
 
 export function resolveState(state: string, baseDir: string): string {
-  return state.startsWith('dynamodb://') ? state : resolvePath(state, baseDir);
+  return isStateFolder(state) ? resolvePath(state, baseDir) : state;
 }
 
 function check<T>(schema: z.ZodType<T>, input: unknown, moreFaults: (input: unknown) => Fault[], locate: Locate): T {

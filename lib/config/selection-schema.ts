@@ -30,7 +30,7 @@ export const matching = (pattern: RegExp, expected: string) =>
   z.string().refine((value) => pattern.test(value) || value.includes('${Token['), `must be ${expected}`);
 
 const text = z.string().min(1, 'must not be empty');
-const namespaceName = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be a valid namespace name');
+export const namespaceName = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be a valid namespace name');
 const namespaceGlob = z
   .string()
   .regex(/^[-a-z0-9*?]{1,63}$/, 'must be a namespace name, in which * stands for any text and ? for one character');

@@ -1,6 +1,14 @@
 import { z } from 'zod';
 import { DURATION, parseDuration } from './duration.ts';
-import { matching, namespaceMapSchema, pluginSchema, selectSchema, transformSchema } from './selection-schema.ts';
+import {
+  matching,
+  namespaceMapSchema,
+  namespaceName,
+  pluginSchema,
+  selectSchema,
+  transformSchema,
+} from './selection-schema.ts';
+import { stateNamespace } from './state-place.ts';
 
 // What a config may hold, as it is written. The descriptions are what an editor shows.
 
@@ -18,10 +26,17 @@ export const syncNameSchema = z
     'must be a valid label value: at most 63 letters, digits, "-", "_" or ".", with a letter or digit at each end',
   );
 
+function isState(value: string): boolean {
+  const namespace = stateNamespace(value);
+  if (namespace) return namespaceName.safeParse(namespace).success;
+  const isAddress = /^(dynamodb:|configmaps?:|[a-z][\w+.-]*:\/\/)/i.test(value);
+  return !isAddress || /^dynamodb:\/\/([\w.-]{3,255}|.*\$\{Token\[.*)$/.test(value);
+}
+
 export const stateSchema = text.refine(
-  (value) =>
-    !/^(dynamodb:|[a-z][\w+.-]*:\/\/)/i.test(value) || /^dynamodb:\/\/([\w.-]{3,255}|.*\$\{Token\[.*)$/.test(value),
-  'must be a folder, or dynamodb://TABLE with a name of 3 to 255 letters, digits, "-", "_" or "."',
+  isState,
+  'must be a folder, or dynamodb://TABLE with a name of 3 to 255 letters, digits, "-", "_" or ".", ' +
+    'or configmap://NAMESPACE with a valid namespace name',
 );
 
 const clusterKeys = {
@@ -173,7 +188,9 @@ export const configSchema = z.strictObject({
     .describe("The file's format."),
   state: stateSchema
     .default('.kube-syncer')
-    .describe('Where leases and checkpoints are kept: a folder, or dynamodb://TABLE.'),
+    .describe(
+      'Where leases and checkpoints are kept: a folder, dynamodb://TABLE, or configmap://NAMESPACE in the target.',
+    ),
   schedule: duration.default('1m').describe('How often the deployed dispatcher looks for syncs that are due.'),
   syncs: z.array(syncSchema).min(1).describe('Each keeps one target in step with one source.'),
 });

@@ -51,7 +51,7 @@ export interface SyncConfig {
 }
 
 export interface Config {
-  /** A folder's absolute path, or `dynamodb://TABLE`. */
+  /** A folder's absolute path, `dynamodb://TABLE` or `configmap://NAMESPACE`. */
   state: string;
   /** Milliseconds between the windows of a sync in catch-up mode. */
   schedule: number;

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { heldUnder } from '../apply/guard.ts';
 import { SyncError } from '../base/errors.ts';
-import type { Checkpoint } from '../state/records.ts';
+import { tryParseJson } from '../base/json.ts';
+import { type Checkpoint, type Control, controlSchema } from '../state/records.ts';
 import type { Store } from '../state/store.ts';
 import {
   CorruptState,
@@ -43,8 +44,8 @@ export async function resume(store: Store, name: string): Promise<void> {
 export async function resync(store: Store, name: string): Promise<void> {
   // Both are read before either is written: a newer format in one leaves both untouched.
   const corrupt = await Promise.all([
-    findCorrupt(store, checkpointKey(name), () => readCheckpoint(store, name), emptyCheckpoint()),
-    findCorrupt(store, controlKey(name), () => readControl(store, name), emptyControl()),
+    findCorrupt(store, checkpointKey(name), () => readCheckpoint(store, name), emptyCheckpoint),
+    findCorrupt(store, controlKey(name), () => readControl(store, name), salvageControl),
   ]);
   for (const replace of corrupt) await replace?.();
   await refuseIfPromoted(store, name);
@@ -74,11 +75,17 @@ export async function approve(store: Store, name: string, digest: string): Promi
   return count;
 }
 
+/** Keeps a pause or a promotion that a corrupt record still shows: without it, the sync would start writing. */
+function salvageControl(corrupt = ''): Control {
+  const { data } = controlSchema.pick({ paused: true, promotedAt: true }).strip().safeParse(tryParseJson(corrupt));
+  return { ...emptyControl(), ...data };
+}
+
 async function findCorrupt(
   store: Store,
   key: string,
   read: () => Promise<unknown>,
-  empty: object,
+  replacement: (corrupt?: string) => object,
 ): Promise<(() => Promise<unknown>) | undefined> {
   const stored = await store.get(key);
   try {
@@ -86,7 +93,7 @@ async function findCorrupt(
     return undefined;
   } catch (error) {
     if (!(error instanceof CorruptState)) throw error;
-    return () => store.put(key, toStored(empty), stored?.token);
+    return () => store.put(key, toStored(replacement(stored?.value)), stored?.token);
   }
 }
 

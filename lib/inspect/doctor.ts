@@ -49,7 +49,7 @@ export async function examine(sync: SyncConfig, state: string): Promise<Finding[
   const reaching = reachBoth(sync);
   let found: State = { saved: emptyCheckpoint(), control: emptyControl() };
   await check('state', async () => {
-    const { results, ...read } = await withStore(state, (store) => checkState(sync, store));
+    const { results, ...read } = await withStore(state, sync, (store) => checkState(sync, store));
     found = read;
     return results;
   });
@@ -64,7 +64,7 @@ export async function examine(sync: SyncConfig, state: string): Promise<Finding[
     const setup = await planWhatCanBe(sync, sides, saved);
     if (!setup) return findings;
     for (const side of ['source', 'target'] as const)
-      await check(`${side} access`, () => checkAccess(setup, side, sides[side]));
+      await check(`${side} access`, () => checkAccess(setup, side, sides[side], state));
     await check('safety', () => checkSafety(setup, sides, found));
     await check('copies', () => checkCopies(setup, sides.target));
     return findings;
@@ -160,9 +160,9 @@ async function planWhatCanBe(
   return plan(sync.resources.filter((_, index) => works[index]));
 }
 
-async function checkAccess(setup: Setup, side: Side, attempt: Attempt): Promise<Result[]> {
+async function checkAccess(setup: Setup, side: Side, attempt: Attempt, state: string): Promise<Result[]> {
   if (!('cluster' in attempt && attempt.cluster instanceof KubeClient)) return [];
-  const needed = neededPermissions(setup, side);
+  const needed = neededPermissions(setup, side, state);
   const missing = await missingPermissions(attempt.cluster, attempt.discovery, needed);
   if (!missing) return [note('the server cannot be asked about permissions')];
   const remedy = `apply what "kube-syncer rbac --sync ${setup.sync.name} --side ${side} --user NAME" prints`;

@@ -1,3 +1,4 @@
+import { stateNamespace } from '../config/state-place.ts';
 import type { SyncConfig } from '../config/types.ts';
 import type { Discovery } from '../kube/api.ts';
 import type { Resource } from '../kube/objects.ts';
@@ -154,9 +155,14 @@ function targetPermissions(setup: Setup): Permission[] {
   ];
 }
 
+function statePermissions(state: string): Permission[] {
+  const namespace = stateNamespace(state);
+  return namespace ? allow(['get', 'create', 'update', 'delete'], 'configmaps', { namespace }) : [];
+}
+
 /** Each permission once, and none that a wider one covers. */
-export function neededPermissions(setup: Setup, side: Side): Permission[] {
-  const all = side === 'source' ? sourcePermissions(setup) : targetPermissions(setup);
+export function neededPermissions(setup: Setup, side: Side, state: string): Permission[] {
+  const all = side === 'source' ? sourcePermissions(setup) : [...targetPermissions(setup), ...statePermissions(state)];
   const keyOf = ({ verb, group, resource, namespace, name }: Permission): string =>
     [verb, group, resource, namespace, name].join(' ');
   const distinct = new Map<string, Permission>();

@@ -1,6 +1,7 @@
 import type { RbacV1Subject, V1PolicyRule } from '@kubernetes/client-node';
 import { groupBy } from '../base/collections.ts';
 import type { KubeObject } from '../kube/objects.ts';
+import { IGNORE } from '../kube/well-known.ts';
 import type { Permission, Side } from './permissions.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -36,7 +37,7 @@ export function rbacObjects(sync: string, side: Side, permissions: Permission[],
       apiVersion: `${RBAC}/v1`,
       kind,
       // A standby would otherwise copy the source's grants into the target, along with everybody else's.
-      metadata: { name, ...(namespace && { namespace }), annotations: { 'kube-syncer/ignore': 'true' } },
+      metadata: { name, ...(namespace && { namespace }), annotations: { [IGNORE]: 'true' } },
     });
     return [
       { ...head(kind), rules: rulesFor(same) },

@@ -10,6 +10,27 @@ export const SECRETS = 'secrets';
 /** The annotation in which kubectl keeps a whole copy of what it applied. */
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
+/** The annotation with which an object opts out of every sync. */
+export const IGNORE = 'kube-syncer/ignore';
+
+/** A kind of the core group, for a caller that must work without discovery. */
+export function coreResource(kind: string, { namespaced }: Pick<Resource, 'namespaced'>): Resource {
+  const singular = kind.toLowerCase();
+  const plural = `${singular}s`;
+  return {
+    id: plural,
+    group: '',
+    version: 'v1',
+    plural,
+    singular,
+    kind,
+    namespaced,
+    shortNames: [],
+    verbs: [],
+    subresources: [],
+  };
+}
+
 const aliases: Record<string, string> = {
   'events.events.k8s.io': 'events',
   'ingresses.extensions': 'ingresses.networking.k8s.io',

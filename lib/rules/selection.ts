@@ -3,13 +3,11 @@ import { isLiteral } from '../base/glob.ts';
 import type { SyncConfig } from '../config/types.ts';
 import type { Scope } from '../kube/api.ts';
 import type { KubeObject, Resource } from '../kube/objects.ts';
-import { NAMESPACES } from '../kube/well-known.ts';
+import { IGNORE, NAMESPACES } from '../kube/well-known.ts';
 import { bindName, type Named, placeOf, type Resolve } from './resource-names.ts';
 import { WORKLOADS } from './sample.ts';
 import { admitsNamespace, literalNamespaces, type SelectorName, type Settings } from './selectors.ts';
 import { bindSelectors, type Check } from './steps.ts';
-
-const IGNORE = 'kube-syncer/ignore';
 
 const optOut: Check = {
   rule: IGNORE,

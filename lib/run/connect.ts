@@ -1,17 +1,17 @@
 import { eksExecCredentials } from '../aws/eks-exec.ts';
-import type { ClusterRef, RequestLimits, SourceRef } from '../config/types.ts';
+import { stateNamespace, stateTable } from '../config/state-place.ts';
+import type { ClusterRef, RequestLimits, SourceRef, SyncConfig } from '../config/types.ts';
 import type { Cluster, Source } from '../kube/api.ts';
 import { KubeClient } from '../kube/client.ts';
 import type { ClusterAccess } from '../kube/credentials/access.ts';
 import { accessFromKubeconfigFile, inClusterAccess } from '../kube/credentials/kubeconfig.ts';
 import type { ConnectLambda } from '../plugins/protocol.ts';
 import type { SegmentStore } from '../record/format.ts';
+import { ConfigMapStore } from '../state/configmap-store.ts';
 import { FolderStore } from '../state/folder-store.ts';
 import type { Store } from '../state/store.ts';
 
 // The AWS SDK and the file readers are loaded only by a sync that uses them.
-
-const TABLE_SCHEME = 'dynamodb://';
 
 /**
  * The context that each side of a loaded config first resolved to. Every window reads the kubeconfig again, for its
@@ -54,17 +54,48 @@ export async function openSegments(location: string, signal?: AbortSignal): Prom
   return new SegmentBucket(location, signal);
 }
 
-export async function openStore(state: string): Promise<Store> {
-  if (!state.startsWith(TABLE_SCHEME)) return new FolderStore(state);
+type StoreOwner = Pick<SyncConfig, 'target'>;
+export type StoreOf = (sync: StoreOwner) => Store;
+
+export async function openStore(state: string, { target }: StoreOwner): Promise<Store> {
+  const namespace = stateNamespace(state);
+  return namespace ? storeInTarget(namespace, target) : openSharedStore(state);
+}
+
+/** It has a connection of its own, so that no queue of copies or `limits` can delay a lease's renewal. */
+function storeInTarget(namespace: string, target: ClusterRef): Store {
+  return new ConfigMapStore(namespace, () => openCluster(target, { side: 'target' }));
+}
+
+async function openSharedStore(state: string): Promise<Store> {
+  const table = stateTable(state);
+  if (!table) return new FolderStore(state);
   const { DynamoStore } = await import('../aws/dynamo-store.ts');
-  return new DynamoStore(state.slice(TABLE_SCHEME.length));
+  return new DynamoStore(table);
 }
 
 export const connectLambda: ConnectLambda = async (arn, timeoutMs) =>
   (await import('../aws/lambda-plugin.ts')).connectLambda(arn, timeoutMs);
 
-export function withStore<T>(state: string, work: (store: Store) => Promise<T>): Promise<T> {
-  return withOpened(async (own) => work(own(await openStore(state))));
+export function withStore<T>(state: string, sync: StoreOwner, work: (store: Store) => Promise<T>): Promise<T> {
+  return withOpened(async (own) => work(own(await openStore(state, sync))));
+}
+
+/** For several syncs. They share a folder or a table, but each has its ConfigMaps in its own target. */
+export function withStores<T>(state: string, work: (storeOf: StoreOf) => Promise<T>): Promise<T> {
+  return withOpened(async (own) => {
+    const namespace = stateNamespace(state);
+    if (!namespace) {
+      const shared = own(await openSharedStore(state));
+      return work(() => shared);
+    }
+    const stores = new Map<ClusterRef, Store>();
+    return work(({ target }) => {
+      const store = stores.get(target) ?? own(storeInTarget(namespace, target));
+      stores.set(target, store);
+      return store;
+    });
+  });
 }
 
 type Own = <T extends { close(): void }>(opened: T) => T;

@@ -10,7 +10,7 @@ import { connectLambda, openCluster, openSource, openStore, withOpened } from '.
 type Opened = 'sync' | 'source' | 'target' | 'store' | 'profile' | 'pipeline' | 'companion';
 
 export interface RunOptions extends Omit<WindowOptions, Opened | 'task'> {
-  /** A folder, `dynamodb://TABLE`, or an open store, which stays open. */
+  /** As the config's `state`, or an open store, which stays open. */
   state: string | Store;
   /** By default, what the sync's `mode` calls for. */
   task?: WindowOptions['task'];
@@ -21,7 +21,7 @@ export function runWindow(sync: SyncConfig, { state, ...options }: RunOptions): 
   const task = options.task ?? (sync.mode === 'continuous' ? 'follow' : 'catch-up');
   const keepsInStep = task === 'follow' || task === 'catch-up';
   return withOpened(async (own) => {
-    const store = typeof state === 'string' ? own(await openStore(state)) : state;
+    const store = typeof state === 'string' ? own(await openStore(state, sync)) : state;
     const recorded = <T>(opening: Promise<T>): Promise<T> =>
       opening.catch(async (error: unknown) => {
         if (keepsInStep) await recordFailure({ ...options, store, sync }, error);

@@ -134,7 +134,7 @@ export class Lease {
     while (!(await store.put(checkpointKey(name), next, this.token))) {
       // An earlier write of ours may have been stored although its reply was lost.
       const stored = await store.get(checkpointKey(name));
-      if (!stored?.value.includes(`"holder":"${this.holder}"`)) {
+      if (!stored?.value.includes(`"holder":"${this.holder}"`) || stored.damage) {
         this.usableUntil = 0;
         throw new LeaseLost();
       }

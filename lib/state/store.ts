@@ -2,11 +2,13 @@ export interface Stored {
   value: string;
   /** Names this write. The writer picks it, and never uses it again. */
   token: string;
+  /** How the record came to differ from what was stored, where the store can tell. */
+  damage?: string;
 }
 
 /** A compare-and-swap store of small text records. Reads are consistent. A store that is down throws. */
 export interface Store {
-  /** The folder or table, for messages. */
+  /** The folder, table or namespace, for messages. */
   readonly location: string;
   get(key: string): Promise<Stored | undefined>;
   /**

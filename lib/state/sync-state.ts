@@ -24,10 +24,10 @@ function decode<T>(schema: z.ZodType<T>, stored: Stored, store: Store, name: str
     });
   }
   const parsed = schema.safeParse(record);
-  if (parsed.success) return parsed.data;
+  if (parsed.success && !stored.damage) return parsed.data;
   throw new CorruptState({
     object,
-    cause: 'the record is corrupt',
+    cause: stored.damage ?? 'the record is corrupt',
     remedy: `run "kube-syncer resync --sync ${name}", which rebuilds it from the two clusters`,
   });
 }

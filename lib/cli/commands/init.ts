@@ -5,6 +5,7 @@ import type { Command } from 'commander';
 import { SyncError } from '../../base/errors.ts';
 import { unwritable, writeWhole } from '../../base/files.ts';
 import { JSON_SCHEMA_FILE, jsonSchemaText } from '../../config/shapes.ts';
+import { isStateFolder } from '../../config/state-place.ts';
 import { findContexts, type KubeContext } from '../../inspect/contexts.ts';
 import { type Choice, portablePath, starterConfig, UNCHOSEN } from '../../inspect/starter-config.ts';
 import { configFromFlags, stateOf } from '../choose-syncs.ts';
@@ -51,7 +52,7 @@ async function init(flags: SharedFlags & { force?: boolean }): Promise<void> {
     dir,
     schemaPath: schemaPath.startsWith('.') ? schemaPath : `./${schemaPath}`,
     name,
-    state: flags.state?.startsWith('dynamodb://') ? flags.state : state,
+    state: flags.state && !isStateFolder(flags.state) ? flags.state : state,
     profile,
     source,
     target,

@@ -46,7 +46,7 @@ async function runPromote(flags: PromoteFlags): Promise<void> {
   await withOpened(async (own) => {
     // The sync's limits spare a target in normal times. A failover should not wait for them.
     const target = own(await openCluster(sync.target, { side: 'target' }));
-    const store = own(await openStore(state));
+    const store = own(await openStore(state, sync));
     const report = await promote({
       sync,
       target,

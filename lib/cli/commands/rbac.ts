@@ -89,7 +89,7 @@ async function objectsFor(sync: SyncConfig, side: Side, subjects: Subject[], sta
   const [sides, saved] = await Promise.all([
     reachBoth(sync),
     // RBAC usually comes before the first deployment, when there is no table yet.
-    withStore(state, (store) => readCheckpoint(store, sync.name)).catch(() => undefined),
+    withStore(state, sync, (store) => readCheckpoint(store, sync.name)).catch(() => undefined),
   ]);
   closeBoth(sides);
   const setup = await planSetup(sync, sides, saved);
@@ -99,6 +99,6 @@ async function objectsFor(sync: SyncConfig, side: Side, subjects: Subject[], sta
     if ('error' in attempt)
       warn(`note: the ${name} is taken to serve the same kinds as the other cluster: ${messageOf(attempt.error)}`);
   }
-  const objects = rbacObjects(sync.name, side, neededPermissions(setup, side), subjects);
+  const objects = rbacObjects(sync.name, side, neededPermissions(setup, side, state), subjects);
   return subjects.length > 0 ? objects : objects.filter(({ kind }) => !kind.endsWith('Binding'));
 }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { stateTable } from '../../config/state-place.ts';
 import type { ClusterRef } from '../../config/types.ts';
 import { pause, requireState } from '../../engine/operations.ts';
 import type { SyncEvent } from '../../engine/types.ts';
@@ -35,9 +36,9 @@ export function define(command: Command): void {
 async function remove(flags: SharedFlags & { yes?: boolean }): Promise<void> {
   const { state, sync } = await loadSync(flags, { sides: ['target'], check: 'schema' });
   const { name } = sync;
-  await withStore(state, async (store) => {
+  await withStore(state, sync, async (store) => {
     await requireState(store, name);
-    if (state.startsWith('dynamodb://'))
+    if (stateTable(state))
       warn(`note: if ${name} is still in a deployed stack, its next tick will copy everything again.`);
     await confirm(`Delete every copy that sync ${name} made in ${await addressOf(sync.target)}, and its state?`, flags);
     const signal = interruption();

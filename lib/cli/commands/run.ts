@@ -4,7 +4,7 @@ import { SyncError } from '../../base/errors.ts';
 import type { SyncConfig } from '../../config/types.ts';
 import { noCounts } from '../../engine/reporter.ts';
 import type { SyncEvent, WindowResult } from '../../engine/types.ts';
-import { withStore } from '../../run/connect.ts';
+import { withStores } from '../../run/connect.ts';
 import { runSync } from '../../run/sync.ts';
 import type { Store } from '../../state/store.ts';
 import { loadContext } from '../choose-syncs.ts';
@@ -77,9 +77,9 @@ async function run(flags: RunFlags): Promise<void> {
     }
   }
 
-  const entries = await withStore(state, (store) => Promise.all(syncs.map((sync) => runOne(sync, store)))).finally(() =>
-    progress.close(),
-  );
+  const entries = await withStores(state, (storeOf) =>
+    Promise.all(syncs.map((sync) => runOne(sync, storeOf(sync)))),
+  ).finally(() => progress.close());
   const results = entries.filter((entry): entry is WindowResult => !isFailed(entry));
   if (flags.once && results.some(({ ended, status }) => ended !== 'caught-up' || !status.inStep))
     exitWith(EXIT.notInStep);

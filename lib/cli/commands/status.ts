@@ -3,7 +3,7 @@ import { systemClock } from '../../base/clock.ts';
 import { describeProblem } from '../../base/errors.ts';
 import type { SyncConfig } from '../../config/types.ts';
 import { requireState } from '../../engine/operations.ts';
-import { withStore } from '../../run/connect.ts';
+import { type StoreOf, withStores } from '../../run/connect.ts';
 import { statusOf } from '../../state/status.ts';
 import type { Store } from '../../state/store.ts';
 import { isBeingRemoved, readControl } from '../../state/sync-state.ts';
@@ -28,7 +28,7 @@ export function define(command: Command): void {
   withSharedFlags(command, {
     description:
       'Shows, for each sync and resource, its phase and staleness, parked objects with their causes, and held ' +
-      'deletes. It reads only the state, so it needs no access to either cluster.',
+      'deletes. It reads nothing but the state.',
     examples: [
       ['Every sync', 'status'],
       ['A live view of a deployed sync', 'status --watch --state dynamodb://kube-syncer --sync prod-to-dr'],
@@ -43,9 +43,9 @@ export function define(command: Command): void {
 
 async function status(flags: StatusFlags): Promise<void> {
   const { state, syncs } = await loadContext(flags, { sides: [], check: 'schema' });
-  await withStore(state, async (store) => {
-    if (flags.watch) return watch(store, syncs, flags);
-    const entries = await eachSync(syncs, ({ name }) => readStatusOf(store, name));
+  await withStores(state, async (storeOf) => {
+    if (flags.watch) return watch(storeOf, syncs, flags);
+    const entries = await eachSync(syncs, (sync) => readStatusOf(storeOf(sync), sync.name));
     if (flags.json) printJson({ syncs: entries });
     else print(...paragraphs(entries.flatMap((entry) => (isFailed(entry) ? [] : [statusLines(entry, flags)]))));
   });
@@ -62,7 +62,7 @@ function paragraphs(blocks: string[][]): string[] {
 }
 
 /** A sync that has not started yet, or a store that is down, is shown as such and looked at again. */
-async function watch(store: Store, syncs: SyncConfig[], flags: StatusFlags): Promise<void> {
+async function watch(storeOf: StoreOf, syncs: SyncConfig[], flags: StatusFlags): Promise<void> {
   const signal = interruption({ endless: true });
   const screen = isLiveTerminal() && !flags.json ? new Screen() : undefined;
   const linesOf = (entry: Entry): string[] =>
@@ -71,8 +71,8 @@ async function watch(store: Store, syncs: SyncConfig[], flags: StatusFlags): Pro
   let owesGap = false;
   while (!signal.aborted) {
     const entries: Entry[] = await Promise.all(
-      syncs.map(({ name }) =>
-        readStatusOf(store, name).catch((error) => ({ sync: name, problems: problemsOf(error) })),
+      syncs.map((sync) =>
+        readStatusOf(storeOf(sync), sync.name).catch((error) => ({ sync: sync.name, problems: problemsOf(error) })),
       ),
     );
     const time = new Date().toISOString();
