@@ -93,13 +93,15 @@ export interface Source {
 
 export interface WriteOptions extends RequestOptions {
   subresource?: string;
+  /** The server admits and validates the write, answers as it would, and stores nothing. */
+  dryRun?: boolean;
   /** Called just before each try is sent, after any wait. It throws to stop the write: this is the lease's fence. */
   beforeSend?: () => void;
   /** Receives each of the server's Warning headers, such as `unknown field "spec.x"`. */
   onWarning?: (text: string) => void;
 }
 
-export interface DeleteOptions extends WriteOptions {
+export interface DeleteOptions extends Omit<WriteOptions, 'dryRun'> {
   preconditions: { uid?: string; resourceVersion?: string };
   gracePeriodSeconds?: number;
 }

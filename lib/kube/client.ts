@@ -191,11 +191,11 @@ export class KubeClient implements Cluster {
     resource: Resource,
     path: string,
     body: object,
-    { metadataOnly, subresource, signal, beforeSend, onWarning }: WriteOptions,
+    { metadataOnly, subresource, dryRun, signal, beforeSend, onWarning }: WriteOptions,
   ): Promise<KubeObject> {
     const reply = await this.#transport.fetch({
       method,
-      path: method === 'DELETE' ? path : `${path}?fieldManager=${FIELD_MANAGER}`,
+      path: method === 'DELETE' ? path : `${path}?fieldManager=${FIELD_MANAGER}${dryRun ? '&dryRun=All' : ''}`,
       headers: {
         accept: metadataOnly ? METADATA : JSON_TYPE,
         'content-type': method === 'PATCH' ? 'application/merge-patch+json' : JSON_TYPE,
