@@ -88,6 +88,8 @@ export interface WindowOptions {
    */
   companion?: (signal: AbortSignal) => Promise<void>;
   onEvent?: (event: SyncEvent) => void;
+  /** Both clusters have answered and the sync may start. Only the lease is still to be had. */
+  onConnected?: () => void;
   clock?: Clock;
   timing?: Partial<Timing>;
 }

@@ -50,6 +50,7 @@ export async function syncWindow(options: WindowOptions): Promise<WindowResult> 
     const found = { saved, control, signal };
     if (!source) await refusePromoted({ ...mode, copied: [...connection.layout.specs.values()], signal });
     const findings = source && (await checkStart(startOf(mode, source, connection, found)));
+    mode.onConnected?.();
     const opened = await openSession(mode, connection, found, findings);
     if (!('session' in opened)) return opened;
     session = opened.session;

@@ -1,5 +1,5 @@
-import { type Outcome, WRITES } from '../apply/outcome.ts';
 import type { SyncEvent } from '../engine/types.ts';
+import { measureOf } from '../run/measures.ts';
 import type { Telemetry } from './telemetry.ts';
 
 // Logs are billed by the byte, so a first copy of 150,000 objects must not write a line or a value for each.
@@ -14,16 +14,19 @@ export class WindowMeter {
 
   observe(event: SyncEvent): void {
     const { log } = this.telemetry;
+    const measure = measureOf(event);
+    if (measure) this.period.counts[measure.counts]++;
+    if (measure?.lagMs !== undefined) this.sample(measure.lagMs);
     switch (event.type) {
-      case 'outcome':
-        this.outcome(event.outcome, event.lagMs);
+      case 'outcome': {
+        const { resource, key, result } = event.outcome;
+        if ('cause' in event.outcome) this.warn(result, { resource, key, cause: event.outcome.cause });
         break;
+      }
       case 'list':
-        if (!event.audit) this.period.relists++;
         log.info(event.audit ? 'auditing' : 'listing', { resource: event.resource });
         break;
       case 'error':
-        this.period.errors++;
         this.warn('waiting out a failure', { resource: event.resource, cause: event.cause, stack: event.stack });
         break;
       case 'note':
@@ -36,19 +39,14 @@ export class WindowMeter {
   }
 
   flush(): void {
-    const { applied, relists, errors, lags, warnings } = this.period;
+    const { counts, lags, warnings } = this.period;
     this.period = emptyPeriod();
     if (warnings > MOST_WARNINGS) this.telemetry.log.warn('warnings left out', { count: warnings - MOST_WARNINGS });
-    this.telemetry.publish({ Applied: applied, Relists: relists, Errors: errors, Lag: lags });
+    this.telemetry.publish({ ...counts, Lag: lags });
   }
 
-  private outcome(outcome: Outcome, lagMs: number | undefined): void {
-    const { resource, key, result } = outcome;
-    if ('cause' in outcome) this.warn(result, { resource, key, cause: outcome.cause });
-    if (!WRITES.includes(result)) return;
-    const period = this.period;
-    period.applied++;
-    if (lagMs === undefined) return;
+  private sample(lagMs: number): void {
+    const { period } = this;
     // Reservoir sampling: each write of the period is as likely to be kept, so percentiles stay fair.
     const slot = ++period.timed <= MOST_LAGS ? period.timed - 1 : Math.floor(Math.random() * period.timed);
     if (slot < MOST_LAGS) period.lags[slot] = Math.round(lagMs);
@@ -60,5 +58,5 @@ export class WindowMeter {
 }
 
 function emptyPeriod() {
-  return { applied: 0, relists: 0, errors: 0, warnings: 0, timed: 0, lags: [] as number[] };
+  return { counts: { Applied: 0, Relists: 0, Errors: 0 }, warnings: 0, timed: 0, lags: [] as number[] };
 }

@@ -6,19 +6,34 @@ import type { SyncEvent, WindowResult } from '../engine/types.ts';
 import { FailureStreak } from '../kube/failure-streak.ts';
 import { type RunOptions, runWindow } from './window.ts';
 
+/** What this process is doing about a sync. `waiting`: for another worker's lease, or for the next window. */
+export type Activity = 'starting' | 'running' | 'waiting' | 'failing' | 'paused' | 'stopped' | 'promoted' | 'removed';
+
 export interface RunSyncOptions extends RunOptions {
   /** The pause between the windows of a sync in catch-up mode. Default one minute. */
   scheduleMs?: number;
   /** Wait for a `resync` even if the sync is stopped at the start. */
   waitsIfStopped?: boolean;
+  /** Under a supervisor an exit is only a restart, so all is waited out: from the start, and after a removal too. */
+  isSupervised?: boolean;
   /** Where the outcomes are counted, for a caller that reports them after a failure too. */
   counts?: WindowResult['counts'];
   onWindow?: (result: WindowResult) => void;
+  onActivity?: (activity: Activity) => void;
 }
 
 const WAITING_POLL_MS = 1000;
 /** To see whether a stop has ended, a window may have to connect to both clusters. */
 const STOPPED_POLL_MS = 4000;
+
+/** Without a signal, a window is `interrupted` only because the sync's state has been removed. */
+const hasToWait = ({ ended }: WindowResult): boolean => ['paused', 'stopped', 'busy', 'interrupted'].includes(ended);
+
+function activityAfter({ ended, status }: WindowResult): Activity {
+  if (status.phase === 'promoted') return 'promoted';
+  if (ended === 'interrupted') return 'removed';
+  return ended === 'paused' || ended === 'stopped' ? ended : 'waiting';
+}
 
 /**
  * Runs windows one after another, and returns the last result with the counts of all.
@@ -28,7 +43,15 @@ const STOPPED_POLL_MS = 4000;
  * out failures, a pause, a stop and other workers. A failure that still stands when the signal aborts is thrown.
  */
 export async function runSync(sync: SyncConfig, options: RunSyncOptions): Promise<WindowResult> {
-  const { task, signal, clock = systemClock, scheduleMs = 60_000, counts = noCounts() } = options;
+  const {
+    task,
+    signal,
+    isSupervised,
+    onActivity,
+    clock = systemClock,
+    scheduleMs = 60_000,
+    counts = noCounts(),
+  } = options;
   const failures = new FailureStreak(clock);
   let hasStarted = false;
   let isFailing = false;
@@ -37,25 +60,31 @@ export async function runSync(sync: SyncConfig, options: RunSyncOptions): Promis
   const onEvent = (event: SyncEvent): void => {
     if (event.type === 'outcome') counts[event.outcome.result]++;
     if (event.type === 'list') lists++;
-    if (event.type === 'started') [hasStarted, isFailing] = [true, false];
+    if (event.type === 'started') {
+      [hasStarted, isFailing] = [true, false];
+      onActivity?.('running');
+    }
     options.onEvent?.(event);
   };
+  const onConnected = (): void => onActivity?.('waiting');
   const isLast = ({ ended, status }: WindowResult): boolean => {
     if (task) return ended !== 'resync' || clock.now() >= (options.deadline ?? Number.POSITIVE_INFINITY);
+    if (isSupervised) return status.phase === 'promoted';
     const cannotStart = !hasStarted && (ended === 'busy' || (ended === 'stopped' && !options.waitsIfStopped));
     return cannotStart || ended === 'interrupted' || status.phase === 'promoted';
   };
 
   for (;;) {
     // A removal takes the state between two windows. State that vanishes under a running one was merely lost.
-    const needsState = hasStarted ? last?.ended !== 'lease-lost' : last?.ended === 'paused';
+    const needsState = hasStarted ? last?.ended !== 'lease-lost' : last !== undefined && hasToWait(last);
     const window = task ? {} : { needsState, deadline: clock.now() + sync.window };
     const succeeds = last ? undefined : options.succeeds;
     let result: WindowResult;
     try {
-      result = await runWindow(sync, { ...options, ...window, succeeds, onEvent });
+      result = await runWindow(sync, { ...options, ...window, succeeds, onEvent, onConnected });
     } catch (error) {
-      if (task || !hasStarted || signal?.aborted) throw error;
+      if (task || !(hasStarted || isSupervised) || signal?.aborted) throw error;
+      onActivity?.('failing');
       failures.add(error);
       isFailing = true;
       options.onEvent?.({ type: 'error', cause: causeOf(error) });
@@ -66,14 +95,18 @@ export async function runSync(sync: SyncConfig, options: RunSyncOptions): Promis
     if (result.ended === 'interrupted' && signal?.aborted && isFailing) throw failures.error;
     failures.clear();
     isFailing = false;
-    const isWaiting = ['paused', 'stopped', 'busy'].includes(result.ended);
+    const isWaiting = hasToWait(result);
+    if (!signal?.aborted) onActivity?.(activityAfter(result));
     if (!isWaiting || result.ended !== last?.ended || result.lists > 0) {
       options.onWindow?.(result);
-      if (isWaiting && !task) options.onEvent?.({ type: 'status', status: result.status });
+      if (isWaiting && !task && result.ended !== 'interrupted')
+        options.onEvent?.({ type: 'status', status: result.status });
     }
     last = { ...result, counts, lists };
     if (isLast(result)) return last;
     const pollMs = result.ended === 'stopped' ? STOPPED_POLL_MS : WAITING_POLL_MS;
+    // The window itself has waited for the lease, and a pause here would only delay a takeover.
+    if (result.ended === 'busy' && options.waitForLeaseMs) continue;
     await clock.sleep(isWaiting ? pollMs : result.ended === 'caught-up' ? scheduleMs : 0, signal);
     if (signal?.aborted) return { ...last, ended: 'interrupted' };
   }
