@@ -7,5 +7,5 @@ export type AwsClusterRef = Extract<ClusterRef, { eks: string } | { secret: stri
 export async function awsClusterAccess(ref: AwsClusterRef): Promise<ClusterAccess> {
   if ('secret' in ref) return (await import('./secrets.ts')).secretAccess(ref);
   const { eksAccess } = await import('./eks-access.ts');
-  return eksAccess({ cluster: ref.eks, region: ref.region, roleArn: ref.roleArn });
+  return eksAccess({ cluster: ref.eks, region: ref.region, roleArn: ref.roleArn, externalId: ref.externalId });
 }

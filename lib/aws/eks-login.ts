@@ -7,6 +7,7 @@ export interface EksLogin {
   cluster: string;
   region?: string;
   roleArn?: string;
+  externalId?: string;
   profile?: string;
 }
 
@@ -71,7 +72,8 @@ export class EksSession {
   }
 
   async #assume(roleArn: string, abortSignal?: AbortSignal): Promise<AwsIdentity> {
-    const command = new AssumeRoleCommand({ RoleArn: roleArn, RoleSessionName: 'kube-syncer' });
+    const { externalId } = this.#login;
+    const command = new AssumeRoleCommand({ RoleArn: roleArn, RoleSessionName: 'kube-syncer', ExternalId: externalId });
     const { Credentials: role } = await this.#sts.send(command, { abortSignal }).finally(() => this.#sts.destroy());
     if (!role?.AccessKeyId || !role.SecretAccessKey) throw new Error('the reply holds no credentials');
     return {
@@ -88,7 +90,8 @@ export class EksSession {
       object: `EKS cluster ${cluster}${roleArn ? `, role ${roleArn}` : ''}`,
       action: 'sts:AssumeRole',
       ifMissing: 'check roleArn',
-      ifDenied: "allow sts:AssumeRole on the role, and name the caller in the role's trust policy",
+      ifDenied:
+        "allow sts:AssumeRole on the role, name the caller in the role's trust policy, and give the externalId that it asks for",
     });
   }
 }

@@ -4,7 +4,7 @@ import { CLUSTER_FORMS, SOURCE_FORMS } from './shapes.ts';
 
 // Rules that span keys. They read the input as it was written, so that they are reported along with its other faults.
 
-const GOES_WITH = { context: ['kubeconfig', 'secret'], region: ['eks'], roleArn: ['eks'] };
+const GOES_WITH = { context: ['kubeconfig', 'secret'], region: ['eks'], roleArn: ['eks'], externalId: ['eks'] };
 const ONLY_FOR = { placement: ['simulator'], allowLiveTarget: ['simulator', 'mirror'], standby: ['standby'] };
 
 function clusterFaults(sync: JsonObject, side: 'source' | 'target', forms: readonly string[]): Fault[] {
@@ -18,6 +18,9 @@ function clusterFaults(sync: JsonObject, side: 'source' | 'target', forms: reado
     return [{ path: [side], cause: 'names no cluster', remedy: `give it one of ${forms.join(', ')}` }];
   }
   if (given.length > 1) return [{ path: [side], cause: `has ${given.join(' and ')}`, remedy: 'keep only one' }];
+  if (form === 'eks' && cluster.externalId !== undefined && cluster.roleArn === undefined) {
+    return [{ path: [side, 'externalId'], cause: 'goes with roleArn', remedy: 'name the role, or remove it' }];
+  }
   return Object.entries(GOES_WITH)
     .filter(([key, owners]) => cluster[key] !== undefined && !owners.includes(form))
     .map(([key, owners]) => ({

@@ -8,7 +8,7 @@ import {
   selectSchema,
   transformSchema,
 } from './selection-schema.ts';
-import { stateNamespace } from './state-place.ts';
+import { stateNamespace, stateTable, tableNameOf } from './state-place.ts';
 
 // What a config may hold, as it is written. The descriptions are what an editor shows.
 
@@ -29,13 +29,14 @@ export const syncNameSchema = z
 function isState(value: string): boolean {
   const namespace = stateNamespace(value);
   if (namespace) return namespaceName.safeParse(namespace).success;
-  const isAddress = /^(dynamodb:|configmaps?:|[a-z][\w+.-]*:\/\/)/i.test(value);
-  return !isAddress || /^dynamodb:\/\/([\w.-]{3,255}|.*\$\{Token\[.*)$/.test(value);
+  const isAddress = /^(arn:|dynamodb:|configmaps?:|[a-z][\w+.-]*:\/\/)/i.test(value);
+  const table = stateTable(value) ?? '';
+  return !isAddress || /^[\w.-]{3,255}$|\$\{Token\[/.test(tableNameOf(table));
 }
 
 export const stateSchema = text.refine(
   isState,
-  'must be a folder, or dynamodb://TABLE with a name of 3 to 255 letters, digits, "-", "_" or ".", ' +
+  'must be a folder, or dynamodb://TABLE with its ARN or a name of 3 to 255 letters, digits, "-", "_" or ".", ' +
     'or configmap://NAMESPACE with a valid namespace name',
 );
 
@@ -53,6 +54,9 @@ const clusterKeys = {
   roleArn: matching(/^arn:[\w-]+:iam::\d{12}:role\/.+$/, "an IAM role's ARN")
     .optional()
     .describe('A role to assume for the EKS cluster, such as one in another account.'),
+  externalId: matching(/^[\w+=,.@:/-]{2,1224}$/, 'an external ID: 2 to 1,224 letters, digits or any of _+=,.@:/-')
+    .optional()
+    .describe('The external ID that the trust policy of `roleArn` asks for.'),
   secret: text.optional().describe('The ARN of a Secrets Manager secret that holds a kubeconfig.'),
   inCluster: z
     .literal(true)

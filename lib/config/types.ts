@@ -5,7 +5,7 @@ import type { PluginConfig, SelectConfig, TransformConfig } from './selection-sc
 
 export type ClusterRef =
   | { kubeconfig: string; context?: string }
-  | { eks: string; region?: string; roleArn?: string }
+  | { eks: string; region?: string; roleArn?: string; externalId?: string }
   | { secret: string; context?: string }
   | { inCluster: true };
 

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { awsFailure, clientSettings } from '../aws/clients.ts';
+import { awsFailure, clientSettings, regionOf } from '../aws/clients.ts';
 import { Outage } from '../base/errors.ts';
 import { ANNOUNCED_PREFIX } from '../state/records.ts';
 import type { SyncStatus } from '../state/status.ts';
@@ -47,7 +47,7 @@ export async function announce(status: SyncStatus, store: Store, eventBus: strin
 
 async function send(eventBus: string, detailType: string, detail: object): Promise<void> {
   const { EventBridgeClient, PutEventsCommand } = await import('../aws/sdk/events.ts');
-  const client = new EventBridgeClient(clientSettings());
+  const client = new EventBridgeClient(clientSettings({ region: regionOf(eventBus) }));
   const object = `event bus ${eventBus}`;
   try {
     const entry = {

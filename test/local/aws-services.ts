@@ -40,6 +40,9 @@ export async function startServices() {
     return thing;
   };
 
+  /** A region's endpoint knows only that region's resources. */
+  const inRegion = (resource: string, region: string) => found(resource.split(':')[3] === region || undefined);
+
   function route(
     { url = '', method, headers }: IncomingMessage,
     body: Buffer,
@@ -49,32 +52,43 @@ export async function startServices() {
     const path = decodeURIComponent(url.split('?')[0]);
     const operation = String(headers['x-amz-target']).split('.')[1];
     const input = operation ? JSON.parse(body.toString()) : {};
-    const forward = () => {
+    const forward = (sent = body) => {
       const { host, connection, 'content-length': length, ...rest } = headers as Json;
-      return fetch(state.upstream[service] + url, { method, headers: rest, body });
+      return fetch(state.upstream[service] + url, { method, headers: rest, body: sent });
     };
     const action = `${service}:${operation}`;
     switch (service) {
       case 'dynamodb': {
         const context = { 'dynamodb:LeadingKeys': (input.Key ?? input.Item).key.S };
-        return { action, resource: arn(service, `table/${input.TableName}`), context, answer: forward };
+        // dynalite knows a table only by its name.
+        const TableName = input.TableName.split('/').at(-1);
+        const resource = input.TableName.startsWith('arn:')
+          ? input.TableName
+          : arn(service, `table/${TableName}`, region);
+        const answer = () => {
+          inRegion(resource, region);
+          return forward(Buffer.from(JSON.stringify({ ...input, TableName })));
+        };
+        return { action, resource, context, answer };
       }
       case 'lambda': {
         const name = path.split('/')[3];
         const resource = name.startsWith('arn:') ? name : arn(service, `function:${name}`);
-        return { action: 'lambda:InvokeFunction', resource, answer: forward };
+        return { action: 'lambda:InvokeFunction', resource, answer: () => inRegion(resource, region) && forward() };
       }
       case 'secretsmanager': {
         const id = input.SecretId;
+        const ARN = id.startsWith('arn:') ? id : arn(service, `secret:${id}-AbCdEf`, region);
         const answer = () => {
           const value = found(state.secrets[id]);
-          return typeof value === 'string' ? { SecretString: value } : { SecretBinary: value.toString('base64') };
+          return { ARN, [typeof value === 'string' ? 'SecretString' : 'SecretBinary']: value.toString('base64') };
         };
-        return { action, resource: id.startsWith('arn:') ? id : arn(service, `secret:${id}-AbCdEf`), answer };
+        return { action, resource: ARN, answer };
       }
       case 'events': {
         const [entry] = input.Entries;
         const answer = () => {
+          inRegion(entry.EventBusName, region);
           state.events.push({ ...entry, Detail: JSON.parse(entry.Detail) });
           return { FailedEntryCount: 0, Entries: [{ EventId: randomUUID() }] };
         };
@@ -91,7 +105,8 @@ export async function startServices() {
       case 'sts': {
         const form = new URLSearchParams(body.toString());
         const role = String(form.get('RoleArn'));
-        return { action: `sts:${form.get('Action')}`, resource: role, answer: () => assume(role) };
+        const context = { 'sts:ExternalId': form.get('ExternalId') ?? '' };
+        return { action: `sts:${form.get('Action')}`, resource: role, context, answer: () => assume(role) };
       }
       case 's3':
         return s3(method, path.slice(1).replace(/\/$/, ''), new URLSearchParams(url.split('?')[1]), body);

@@ -46,6 +46,13 @@ describe('eks', () => {
     ]);
   });
 
+  test('gives the external ID that the trust policy asks for', async () => {
+    aws.identities.get('dummy').may = ({ context }) => context['sts:ExternalId'] === 'tenant-7';
+    await expect(awsClusterAccess({ eks: 'prod', roleArn: ROLE })).rejects.toThrow('give the externalId');
+    const access = await awsClusterAccess({ eks: 'prod', roleArn: ROLE, externalId: 'tenant-7' });
+    expect(verifyToken(tokenOf(await ask(access)), 'prod', aws.identities)).toBe(ROLE);
+  });
+
   test("a token lasts no longer than the role's session", async () => {
     aws.roleLifeMs = 60_000;
     const { expiresAt } = await ask(await awsClusterAccess({ eks: 'prod', roleArn: ROLE }));
@@ -60,6 +67,14 @@ describe('secret', () => {
     aws.secrets.sim = kubeconfigText({ url, token: 'new' });
     expect(tokenOf(await ask(access))).toBe('old');
     expect(tokenOf(await ask(access, true))).toBe('new');
+  });
+
+  test("is read by a partial ARN that looks like a full one, but never from another account's namesake", async () => {
+    aws.secrets['kube-config'] = kubeconfigText({ url, token: 'ours' });
+    const partial = arn('secretsmanager', 'secret:kube-config', 'eu-west-1');
+    expect(tokenOf(await ask(await awsClusterAccess({ secret: partial })))).toBe('ours');
+    const foreign = partial.replace(/\d{12}/, '444455556666');
+    await expect(awsClusterAccess({ secret: foreign })).rejects.toThrow('its full ARN');
   });
 
   test("never sends another server's token to this one", async () => {
