@@ -9,6 +9,7 @@ import { EXIT, exitWith, printJson } from './output.ts';
 const COMMANDS: [usage: string, summary: string, load: () => Promise<{ define(command: Command): void }>][] = [
   ['init', 'Write a commented config from your kubeconfig', () => import('./commands/init.ts')],
   ['rbac', 'Print the least RBAC for a config', () => import('./commands/rbac.ts')],
+  ['manifests', 'Print what runs a config in a cluster', () => import('./commands/manifests.ts')],
   ['doctor', 'Check a set-up, and report every problem', () => import('./commands/doctor.ts')],
   ['diff', 'Show what a run would change', () => import('./commands/diff.ts')],
   [

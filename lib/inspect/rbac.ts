@@ -1,8 +1,13 @@
 import type { RbacV1Subject, V1PolicyRule } from '@kubernetes/client-node';
 import { groupBy } from '../base/collections.ts';
+import { messageOf } from '../base/errors.ts';
+import type { SyncConfig } from '../config/types.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { IGNORE } from '../kube/well-known.ts';
-import type { Permission, Side } from './permissions.ts';
+import { withStore } from '../run/connect.ts';
+import { readCheckpoint } from '../state/sync-state.ts';
+import { neededPermissions, type Permission, type Side } from './permissions.ts';
+import { closeBoth, planSetup, reachBoth } from './survey.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const VERB_ORDER = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete', 'bind', 'escalate'];
@@ -44,6 +49,28 @@ export function rbacObjects(sync: string, side: Side, permissions: Permission[],
       { ...head(`${kind}Binding`), roleRef: { apiGroup: RBAC, kind, name }, subjects },
     ];
   });
+}
+
+/** The roles that a sync needs in one cluster, and their bindings if there are subjects. It reads both discoveries. */
+export async function rbacFor(
+  sync: SyncConfig,
+  side: Side,
+  { subjects, state, onNote }: { subjects: Subject[]; state: string; onNote: (text: string) => void },
+): Promise<KubeObject[]> {
+  const [sides, saved] = await Promise.all([
+    reachBoth(sync),
+    // RBAC usually comes before the first deployment, when there is no table yet.
+    withStore(state, sync, (store) => readCheckpoint(store, sync.name)).catch(() => undefined),
+  ]);
+  closeBoth(sides);
+  const setup = await planSetup(sync, sides, saved);
+  if (!setup) throw (sides[side] as { error: unknown }).error;
+  for (const [name, attempt] of Object.entries(sides)) {
+    if ('error' in attempt)
+      onNote(`the ${name} is taken to serve the same kinds as the other cluster: ${messageOf(attempt.error)}`);
+  }
+  const objects = rbacObjects(sync.name, side, neededPermissions(setup, side, state), subjects);
+  return subjects.length > 0 ? objects : objects.filter(({ kind }) => !kind.endsWith('Binding'));
 }
 
 export function person(kind: 'User' | 'Group', name: string): Subject {

@@ -69,28 +69,33 @@ export interface LoadedModule {
   version: string;
 }
 
+/** The module and all that it imports as one text, which `loadModule` can also load in place of the module. */
+export async function compileModule(path: string): Promise<string> {
+  const esbuild = await import('esbuild');
+  const { outputFiles } = await esbuild.build({
+    entryPoints: [path],
+    absWorkingDir: dirname(path),
+    bundle: true,
+    write: false,
+    format: 'esm',
+    platform: 'node',
+    target: 'node20',
+    logLevel: 'silent',
+    define: { 'import.meta.url': '__pluginUrl' },
+  });
+  return outputFiles[0]?.text ?? '';
+}
+
 /** Loads the module as it is now, even if an older version was loaded before. */
 async function loadModule(path: string, timeoutMs: number): Promise<LoadedModule> {
   const url = pathToFileURL(path).href;
   try {
     const source = await readText(path);
     // A deployed function has no compiler: the construct has bundled its modules ahead.
-    const esbuild = await import('esbuild').catch(() => undefined);
-    if (!esbuild)
+    if (!(await import('esbuild').catch(() => undefined)))
       return { exports: await importWithin(`${url}?${shortHash(source)}`, timeoutMs), version: shortHash(source) };
 
-    const { outputFiles } = await esbuild.build({
-      entryPoints: [path],
-      absWorkingDir: dirname(path),
-      bundle: true,
-      write: false,
-      format: 'esm',
-      platform: 'node',
-      target: 'node20',
-      logLevel: 'silent',
-      define: { 'import.meta.url': '__pluginUrl' },
-    });
-    const code = outputFiles[0]?.text ?? '';
+    const code = await compileModule(path);
     const prelude = `const __pluginUrl = ${JSON.stringify(url)};
       const require = (await import('node:module')).createRequire(__pluginUrl);`;
     const program = Buffer.from(`${prelude}\n${code}\n//# sourceURL=${url}`).toString('base64');

@@ -1,17 +1,12 @@
 import { type Command, Option } from 'commander';
-import { stringify } from 'yaml';
-import { messageOf, SyncError } from '../../base/errors.ts';
+import { SyncError } from '../../base/errors.ts';
 import { equalJson } from '../../base/json.ts';
-import { isCluster, type SyncConfig } from '../../config/types.ts';
-import { neededPermissions, type Side } from '../../inspect/permissions.ts';
-import { person, rbacObjects, type Subject } from '../../inspect/rbac.ts';
-import { closeBoth, planSetup, reachBoth } from '../../inspect/survey.ts';
-import type { KubeObject } from '../../kube/objects.ts';
-import { withStore } from '../../run/connect.ts';
-import { readCheckpoint } from '../../state/sync-state.ts';
+import { isCluster } from '../../config/types.ts';
+import { person, rbacFor, type Subject } from '../../inspect/rbac.ts';
 import { loadContext } from '../choose-syncs.ts';
 import { type SharedFlags, withSharedFlags } from '../flags.ts';
-import { print, printJson, warn } from '../output.ts';
+import { warn } from '../output.ts';
+import { printObjects } from '../print-objects.ts';
 
 interface RbacFlags extends SharedFlags {
   side: 'source' | 'target';
@@ -60,13 +55,11 @@ async function rbac(flags: RbacFlags): Promise<void> {
       remedy: `pass --sync with one of ${syncs.map(({ name }) => name).join(', ')}`,
     });
   }
-  const items = (await Promise.all(syncs.map((sync) => objectsFor(sync, side, subjects, context.state)))).flat();
+  const options = { subjects, state: context.state, onNote: (text: string) => warn(`note: ${text}`) };
+  const items = (await Promise.all(syncs.map((sync) => rbacFor(sync, side, options)))).flat();
   if (subjects.length === 0)
     warn('note: these roles are bound to nobody. Pass --user, --group or --service-account for the bindings.');
-  if (flags.json) return printJson({ apiVersion: 'v1', kind: 'List', items });
-  // YAML 1.1, as kubectl reads it: a namespace named `no` needs its quotes.
-  const documents = items.map((item) => stringify(item, { aliasDuplicateObjects: false, version: '1.1' }));
-  print(...documents.join('---\n').trimEnd().split('\n'));
+  printObjects(items, flags);
 }
 
 function subjectsOf({ user = [], group = [], serviceAccount = [] }: RbacFlags): Subject[] {
@@ -83,22 +76,4 @@ function subjectsOf({ user = [], group = [], serviceAccount = [] }: RbacFlags): 
     });
   });
   return [...user.map((name) => person('User', name)), ...group.map((name) => person('Group', name)), ...accounts];
-}
-
-async function objectsFor(sync: SyncConfig, side: Side, subjects: Subject[], state: string): Promise<KubeObject[]> {
-  const [sides, saved] = await Promise.all([
-    reachBoth(sync),
-    // RBAC usually comes before the first deployment, when there is no table yet.
-    withStore(state, sync, (store) => readCheckpoint(store, sync.name)).catch(() => undefined),
-  ]);
-  closeBoth(sides);
-  const setup = await planSetup(sync, sides, saved);
-  const own = sides[side];
-  if (!setup) throw (own as { error: unknown }).error;
-  for (const [name, attempt] of Object.entries(sides)) {
-    if ('error' in attempt)
-      warn(`note: the ${name} is taken to serve the same kinds as the other cluster: ${messageOf(attempt.error)}`);
-  }
-  const objects = rbacObjects(sync.name, side, neededPermissions(setup, side, state), subjects);
-  return subjects.length > 0 ? objects : objects.filter(({ kind }) => !kind.endsWith('Binding'));
 }
