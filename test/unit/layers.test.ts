@@ -8,7 +8,7 @@ const ROWS = [
   ['base'],
   ['kube'],
   ['config', 'copy', 'state'],
-  ['plugins'],
+  ['plugins', 'shelf'],
   ['rules', 'profiles', 'sources'],
   ['plan'],
   ['apply'],
