@@ -1,4 +1,4 @@
-import { ORIGIN, PREFIX, STAMP } from '../copy/stamp.ts';
+import { DELETED, FINALIZERS, MANAGERS, ORIGIN, PREFIX, STAMP } from '../copy/stamp.ts';
 import { hasCode } from '../kube/api.ts';
 import type { KubeObject, Resource } from '../kube/objects.ts';
 import type { Step } from '../profiles/types.ts';
@@ -58,7 +58,8 @@ export async function unstamp(tools: DeleteTools, job: Job, live: KubeObject): P
     Object.fromEntries(Object.keys(map ?? {}).flatMap((key) => (key.startsWith(PREFIX) ? [[key, null]] : [])));
   const { resourceVersion, labels, annotations } = live.metadata;
   // A held workload stays held, and only its annotations say what promotion would restore.
-  const dropped = tools.profile.isPromotable ? { [STAMP]: null, [ORIGIN]: null } : ours(annotations);
+  const bookkeeping = Object.fromEntries([STAMP, ORIGIN, MANAGERS, FINALIZERS, DELETED].map((key) => [key, null]));
+  const dropped = tools.profile.isPromotable ? bookkeeping : ours(annotations);
   const patch = { metadata: { resourceVersion, labels: ours(labels), annotations: dropped } };
   observe(tools, job, await tools.target.patch(job.group.target, live.metadata, patch));
 }

@@ -17,3 +17,8 @@ export async function inParallel<T>(items: T[], atOnce: number, work: (item: T) 
   await Promise.allSettled(lanes);
   await Promise.all(lanes);
 }
+
+/** The map from each value to its key. Of keys that share a value, the last wins. */
+export function invertMap(map: Record<string, string>): Record<string, string> {
+  return Object.fromEntries(Object.entries(map).map(([from, to]) => [to, from]));
+}

@@ -1,7 +1,7 @@
 import { cloneJson, equalJson, getField, isJsonObject } from '../base/json.ts';
 import { HIDDEN } from '../base/secrets.ts';
 import type { KubeObject } from '../kube/objects.ts';
-import { ORIGIN, STAMP } from './stamp.ts';
+import { MANAGERS, ORIGIN, STAMP } from './stamp.ts';
 
 /** One field that a write changes. A side is absent where the field is. Secret values read `(hidden)`. */
 export interface FieldChange {
@@ -13,6 +13,9 @@ export interface FieldChange {
 /** The fields in which two versions of a copy differ, without bookkeeping. */
 export function fieldChanges(from: KubeObject, to: KubeObject, isSecret: boolean): FieldChange[] {
   const changes = [...differences(content(from), content(to), '')];
+  // Most edits change who manages what, so that is news only on its own.
+  if (changes.length === 0 && from.metadata.annotations?.[MANAGERS] !== to.metadata.annotations?.[MANAGERS])
+    return [{ path: `metadata.annotations["${MANAGERS}"]`, to: '(written)' }];
   // A Secret's annotations may hold its values too, as kubectl's last-applied one does.
   const hides = ({ path }: FieldChange): boolean => isSecret && !/^(type|immutable|metadata\.labels)\b/.test(path);
   const hide = (value: unknown): string | undefined => (value === undefined ? undefined : HIDDEN);
@@ -35,7 +38,7 @@ export function redactedFieldChanges(
 }
 
 function content({ metadata, ...rest }: KubeObject): object {
-  const { [STAMP]: _stamp, [ORIGIN]: _origin, ...annotations } = metadata.annotations ?? {};
+  const { [STAMP]: _stamp, [ORIGIN]: _origin, [MANAGERS]: _managers, ...annotations } = metadata.annotations ?? {};
   return { metadata: { labels: metadata.labels, annotations, ownerReferences: metadata.ownerReferences }, ...rest };
 }
 

@@ -8,6 +8,12 @@ export const STAMP = 'kube-syncer/stamp';
 export const ORIGIN = 'kube-syncer/origin';
 /** Takes the place of the sync's label and stamp at promotion. Its value is the sync's name. */
 export const PROMOTED_LABEL = 'kube-syncer/promoted';
+/** The source's managedFields as JSON, without times and the status. An entry without fields has all the rest. */
+export const MANAGERS = 'kube-syncer/managers';
+/** The finalizers that people wrote, with commas. On a standby's copy they would only block its delete. */
+export const FINALIZERS = 'kube-syncer/finalizers';
+/** On a standby's copy whose delete the guard holds, so that promotion knows without the state. It says why. */
+export const DELETED = 'kube-syncer/deleted';
 /** Starts the name of an object that has no counterpart in the source. */
 export const HELPER_PREFIX = 'kube-syncer-';
 /** The hash on a copy whose writes are not all done. No object hashes to it. */
@@ -44,6 +50,12 @@ export function shortHash(text: string | Buffer, length = 16): string {
 
 /** A short name for something that a stamp refers to. */
 export const tagOf = (text: string | Buffer): string => hash('sha256', text).slice(0, 8);
+
+/**
+ * The label of a Namespace that was promoted ahead of the rest, and of the objects that were promoted with it. The key
+ * names the sync, because several may copy into one namespace.
+ */
+export const partLabel = (sync: string): string => `${PREFIX}part-${tagOf(sync)}`;
 
 // Controllers hand annotations down to what they make. The digest fails there, as the kind or the name differs.
 function digest(sync: string, resource: string, metadata: ObjectMeta, sourceId: string, origin: string): string {

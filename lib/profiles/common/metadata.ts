@@ -18,13 +18,16 @@ export function dropLabels({ metadata }: KubeObject, ...keys: string[]): void {
   for (const key of keys) delete metadata.labels?.[key];
 }
 
+/** How many bytes of annotations a copy can still take, with room left for its stamp. */
+export function roomForNotes({ metadata }: KubeObject): number {
+  let bytes = 0;
+  for (const [key, value] of Object.entries(metadata.annotations ?? {})) bytes += key.length + Buffer.byteLength(value);
+  return ANNOTATIONS_LIMIT - ROOM_FOR_STAMP - bytes;
+}
+
 /** kubectl's record of the last apply only repeats the body, so it gives way where the stamp would not fit. */
 export function makeRoomForStamp(copy: KubeObject): void {
-  const annotations = copy.metadata.annotations;
-  if (!annotations?.[LAST_APPLIED]) return;
-  let bytes = 0;
-  for (const [key, value] of Object.entries(annotations)) bytes += key.length + Buffer.byteLength(value);
-  if (bytes > ANNOTATIONS_LIMIT - ROOM_FOR_STAMP) dropAnnotations(copy, LAST_APPLIED);
+  if (copy.metadata.annotations?.[LAST_APPLIED] && roomForNotes(copy) < 0) dropAnnotations(copy, LAST_APPLIED);
 }
 
 export function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {

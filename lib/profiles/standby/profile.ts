@@ -4,6 +4,7 @@ import { isClusterMade } from '../common/cluster-made.ts';
 import { completeRule, IRREPLACEABLE } from '../common/completion.ts';
 import type { KindRule, Profile } from '../types.ts';
 import { addAnchor, dropAnchor } from './anchor.ts';
+import { noteAuthors } from './authors.ts';
 import { leftToTarget } from './controller-made.ts';
 import { AT_ZERO, HOLDS, withoutHolds } from './holds.ts';
 import { DEFAULT_RESOURCES, refusal } from './resources.ts';
@@ -33,6 +34,7 @@ export function standbyProfile(sync: SyncConfig): Profile {
         for (const hold of holds) hold.apply(copy);
         // The source may be a standby too.
         dropAnchor(copy);
+        noteAuthors(resource.id, copy, source);
       },
       async resolve(desired, context) {
         await own.resolve?.(desired, context);

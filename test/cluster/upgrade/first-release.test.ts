@@ -25,11 +25,20 @@ async function succeeds(...args: string[]) {
   expect(code, stdout + stderr).toBe(0);
 }
 
-test.each(['mirror', 'standby'])('a %s carries on, and a relist of its copies writes nothing', async (profile) => {
+test.each(['mirror', 'standby'])('a %s carries on, and a relist of its copies writes only notes', async (profile) => {
   const sync = await upgraded(profile);
-  const writes = await target.writes();
+  let writes = await target.writes();
   expect((await sync.once()).status.inStep).toBe(true);
   expect((await readCheckpoint(sync.store, profile)).fingerprint).toBe(sync.fingerprint);
+  if (profile === 'standby') {
+    // Its copies learn who manages their fields in the source, each by an update in place.
+    await resync(sync.store, profile);
+    await sync.inStep();
+    expect(sync.outcomes('created', 'recreated', 'deleted', 'parked', 'held')).toEqual([]);
+    expect((await target.get(deployment('shop/web'))).metadata.annotations).toHaveProperty(['kube-syncer/managers']);
+    sync.events.length = 0;
+    writes = await target.writes();
+  }
   await resync(sync.store, profile);
   const { status, counts } = await sync.once();
   expect(sync.outcomes('created', 'updated', 'recreated', 'deleted', 'parked', 'held')).toEqual([]);
