@@ -15,7 +15,7 @@ const ROWS = [
   ['engine', 'record'],
   ['replay', 'failover', 'compare', 'aws'],
   ['run'],
-  ['inspect'],
+  ['inspect', 'simulate'],
   ['cli', 'lambda', 'index.ts'],
 ];
 
