@@ -5,6 +5,7 @@ import { isFinished, podSpec, scheduledCondition } from '../profiles/common/pod-
 import { PLACEMENT, PREEMPTIONS, SOURCE_NODE } from '../profiles/simulator/annotations.ts';
 import { coreResource } from '../sources/catalog.ts';
 import { isDaemon, ownerOf } from './pod-traits.ts';
+import { generalReason } from './reasons.ts';
 import { type Amounts, nodeAllocatable, podRequests } from './requests.ts';
 
 export interface PodFacts {
@@ -82,17 +83,4 @@ function factsOf(pod: KubeObject): PodFacts {
     preemptions: Number(annotations[PREEMPTIONS]) || 0,
     secondsToSchedule: node && waited >= 0 ? waited / 1000 : undefined,
   };
-}
-
-/** The scheduler's message without its counts of nodes, which differ between Pods that have the same trouble. */
-export function generalReason(message: string): string {
-  const listed = /^0\/\d+ nodes are available: (.*?)\.(?: (?:no new claims|preemption:).*)?$/s.exec(
-    message.trim(),
-  )?.[1];
-  if (!listed) return message.trim() || 'no reason given';
-  return listed
-    .replace(/^\d+ /, '')
-    .split(/, \d+ /)
-    .sort()
-    .join(', ');
 }

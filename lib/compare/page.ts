@@ -1,19 +1,9 @@
 import { decisionChart, loadChart } from './charts.ts';
+import { figure, type Table } from './format.ts';
 import { html, type Markup } from './markup.ts';
 import type { Report } from './report.ts';
-import {
-  caveats,
-  describeCheck,
-  figure,
-  formatAmount,
-  measuresOf,
-  nodeTable,
-  reasonTable,
-  summaryTable,
-  type Table,
-  zoneTable,
-} from './tables.ts';
-import type { Check } from './thresholds.ts';
+import { caveats, formatAmount, measuresOf, nodeTable, reasonTable, summaryTable, zoneTable } from './tables.ts';
+import { type Check, describeCheck } from './thresholds.ts';
 
 const MOST_DIFFERENCES = 1000;
 

@@ -2,6 +2,7 @@ import type { V1NodeStatus, V1ResourceRequirements } from '@kubernetes/client-no
 import { parseQuantity } from '../base/quantity.ts';
 import type { KubeObject, Wire } from '../kube/objects.ts';
 import { type Container, podSpec, podStatus } from '../profiles/common/pod-types.ts';
+import { rounded } from './statistics.ts';
 
 /** By the resource's name: `cpu` in thousandths of a core, all others in whole units. A Node's include `pods`. */
 export type Resources = Readonly<Record<string, number>>;
@@ -24,6 +25,19 @@ export function total(all: Amounts[]): Amounts {
 }
 
 const GPU = /\/gpu$|^gpu\.intel\.com\/(i915|xe)$/;
+
+export const isGpu = (name: string): boolean => GPU.test(name);
+export const isExtended = (name: string): boolean => name.includes('/');
+
+export function unitOf(name: string): 'cores' | 'GiB' | '' {
+  if (name === 'cpu') return 'cores';
+  return /^(memory|ephemeral-storage|hugepages-.*)$/.test(name) ? 'GiB' : '';
+}
+
+/** An amount of `Resources` in the unit that people read. */
+export function inUnits(name: string, amount: number): number {
+  return rounded(amount / { cores: 1000, GiB: 2 ** 30, '': 1 }[unitOf(name)]);
+}
 
 function roundUp(value: bigint, unit: bigint): bigint {
   return (value + unit - 1n) / unit;

@@ -1,17 +1,10 @@
+import { figure, type Table } from './format.ts';
 import type { NodeReport, Report, Side, Totals } from './report.ts';
 import { MEASURES, type Measure } from './requests.ts';
-import type { Check } from './thresholds.ts';
 
 // The report in words, for the terminal and the page alike.
 
-export interface Table {
-  header: string[];
-  rows: (string | number)[][];
-}
-
 export const MEASURE_NAMES: Record<Measure, string> = { cpuMillis: 'CPU', memoryBytes: 'Memory', gpus: 'GPU' };
-
-export const figure = (value: number): string => value.toLocaleString('en-US', { maximumFractionDigits: 2 });
 
 export function formatAmount(measure: Measure, value: number): string {
   if (measure === 'memoryBytes') return `${figure(value / 2 ** 30)} GiB`;
@@ -125,10 +118,6 @@ export function nodeTable(report: Report): Table {
       ...loadCells(report, first, second),
     ]),
   };
-}
-
-export function describeCheck({ threshold, value, limit, failed }: Check): string {
-  return `${failed ? 'FAILED' : 'passed'} ${threshold}: ${figure(value)}, with a limit of ${figure(limit)}`;
 }
 
 /** What a reader must know before trusting the figures. */

@@ -1,19 +1,41 @@
 import { SyncError } from '../base/errors.ts';
-import type { Report, Side } from './report.ts';
+import { brief, figure } from './format.ts';
+import { noiseOf, type Sample, signBeyondNoise } from './noise.ts';
+import { isGpu } from './requests.ts';
+import { rounded, spreadOf, sum } from './statistics.ts';
 
-/** Each is worse when higher. */
-const metrics: Record<string, (side: Side, report: Report) => number | null> = {
-  unschedulable: (side) => side.unschedulable,
-  pending: (side) => side.pending,
-  unmatched: (side, report) => (side === report.candidate ? report.decisions.unmatched : 0),
-  elsewhere: (side, report) => (side === report.candidate ? report.decisions.elsewhere : 0),
-  nodes: (side) => side.nodesInUse,
-  preemptions: (side) => side.preemptions,
-  'stranded-cpu': (side) => side.stranded.cpuMillis / 1000,
-  'stranded-memory': (side) => side.stranded.memoryBytes / 2 ** 30,
-  'stranded-gpu': (side) => side.stranded.gpus,
-  'time-to-schedule': (side) => side.secondsToSchedule?.p99 ?? null,
-};
+// What `--fail-on` means, for `compare` and `simulate` alike. Each metric is worse when higher.
+
+const SHARED = [
+  'unschedulable',
+  'refused',
+  'pending',
+  'unmatched',
+  'elsewhere',
+  'nodes',
+  'preemptions',
+  'displaced',
+  'stranded-cpu',
+  'stranded-memory',
+  'stranded-gpu',
+  'time-to-schedule',
+] as const;
+
+const METRICS = {
+  compare: [...SHARED, 'gone'],
+  simulate: [...SHARED, 'node-hours', 'cost', 'hourly-cost', 'wait-median', 'wait-max', 'partial-gangs'],
+} as const;
+
+type Command = keyof typeof METRICS;
+/** Those that `strandedFor` does not answer. */
+export type Metric<C extends Command> = Exclude<(typeof METRICS)[C][number], `stranded-${string}`>;
+
+/** The names that the same figures have in the table and in `--json`. */
+const ALIASES = new Map([
+  ['unplaced', 'unschedulable'],
+  ['peak-nodes', 'nodes'],
+  ...['wait', 'wait-p99', 'wait-seconds'].map((name) => [name, 'time-to-schedule'] as const),
+]);
 
 export interface Threshold {
   text: string;
@@ -27,72 +49,63 @@ export interface Check {
   threshold: string;
   value: number;
   limit: number;
+  /** How far chance alone may move the figure from the reference's. 0 for an absolute limit. */
+  noise: number;
   failed: boolean;
 }
 
-export function parseThresholds(lists: string[]): Threshold[] {
+function metricNamed(name: string): string {
+  if (name.includes('/')) return name;
+  const dashed = name
+    .replace(/(?<=[a-z])(?=[A-Z])|[._]/g, '-')
+    .toLowerCase()
+    .replace('-seconds-', '-');
+  return ALIASES.get(dashed) ?? dashed;
+}
+
+export function parseThresholds(lists: string[], command: Command = 'compare'): Threshold[] {
+  const known: readonly string[] = METRICS[command];
   return lists
     .flatMap((list) => list.split(','))
     .map((given) => {
       const text = given.replace(/\s/g, '');
-      const [, metric = '', plus, amount, percent] = /^([a-z-]+)>(\+)?(\d+(?:\.\d+)?)(%)?$/.exec(text) ?? [];
+      const [, name = '', plus, amount, percent] = /^([\w./-]+)>(\+)?(\d+(?:\.\d+)?)(%)?$/.exec(text) ?? [];
       const object = `--fail-on ${given}`;
       if (!amount || (percent && !plus)) {
         const remedy = "write 'METRIC>N', 'METRIC>+N' or 'METRIC>+N%', in quotes so that the shell leaves the > alone";
         throw new SyncError({ object, cause: 'it is not a threshold', remedy });
       }
-      if (!Object.hasOwn(metrics, metric)) {
-        throw new SyncError({
-          object,
-          cause: 'there is no such metric',
-          remedy: `use one of ${Object.keys(metrics).join(', ')}`,
-        });
+      const metric = metricNamed(name);
+      if (!known.includes(metric) && !/^stranded-.+\/./.test(metric)) {
+        const remedy = `use one of ${known.join(', ')}, or stranded-RESOURCE for an extended resource`;
+        throw new SyncError({ object, cause: 'there is no such metric', remedy });
       }
       return { text, metric, amount: Number(amount), basis: percent ? 'percent' : plus ? 'increase' : 'absolute' };
     });
 }
 
-export function checkThresholds(thresholds: Threshold[], report: Report): Check[] {
-  const checks = thresholds.map(({ text, metric, amount, basis }) => {
-    const object = `--fail-on ${text}`;
-    const figureOf = (side: Side): number => {
-      // A gate that passes because no scheduler ran would be worse than none.
-      if (side.placed + side.unschedulable === 0) {
-        const remedy = 'check that its scheduler runs, and that Pods were handed to it (see `placement`)';
-        throw new SyncError({ object, cause: `${side.name} has made no decision to judge`, remedy });
-      }
-      const figure = metrics[metric]?.(side, report) ?? null;
-      if (figure !== null) return figure;
-      const remedy =
-        side === report.reference ? 'give a plain limit, or compare two targets with --against' : undefined;
-      throw new SyncError({ object, cause: `that figure is not known for ${side.name}`, remedy });
-    };
-    const value = figureOf(report.candidate);
-    const base = basis === 'absolute' ? 0 : figureOf(report.reference);
-    // Rounded, so that 10% more than 10 is 11 and no less.
-    const limit = Number((base + (basis === 'percent' ? (base * amount) / 100 : amount)).toPrecision(12));
-    return { threshold: text, value, limit, failed: Number(value.toPrecision(12)) > limit };
-  });
-  if (thresholds.length > 0) requireWholeRun(new Set(thresholds.map(({ metric }) => metric)), report);
-  return checks;
+/** The figure of a `stranded-` metric. Null for a resource that the cluster lacks, which may be a slip of typing. */
+export function strandedFor(metric: string, resources: Record<string, { stranded: number }>): number | null {
+  const wanted = metric.slice('stranded-'.length);
+  const found = Object.entries(resources).filter(([name]) => (wanted === 'gpu' ? isGpu(name) : name === wanted));
+  return found.length > 0 || wanted === 'gpu' ? sum(found.map(([, { stranded }]) => stranded)) : null;
 }
 
-/** A side that has done only part of the work uses fewer nodes and turns fewer Pods away, so it would pass. */
-function requireWholeRun(judged: Set<string>, { decisions, reference, candidate }: Report): void {
-  const object = '--fail-on';
-  if (decisions.unmatched > 0 && !judged.has('unmatched')) {
-    throw new SyncError({
-      object,
-      cause: `only one side was asked to place ${decisions.unmatched} of the Pods, so the loads differ`,
-      remedy: "replay the same stretch into both, or say how many may differ with 'unmatched>N'",
-    });
-  }
-  const unfinished = [candidate, reference].find(({ pending }) => pending > 0);
-  if (unfinished && !judged.has('pending')) {
-    throw new SyncError({
-      object,
-      cause: `${unfinished.name} has no verdict yet on ${unfinished.pending} of the Pods`,
-      remedy: "let its scheduler finish, or say how many may wait, such as gated Pods, with 'pending>N'",
-    });
-  }
+/**
+ * An absolute limit is a promise, so the worst run must keep it. A relative limit fails if the median is past it and
+ * differs from the reference by more than the noise. A sample that `isExact` has none.
+ */
+export function judge(threshold: Threshold, sample: Sample & { isExact?: boolean }, reference: number): Check {
+  const { text, amount, basis } = threshold;
+  const { median, max } = spreadOf(sample.runs.map(rounded));
+  if (basis === 'absolute') return { threshold: text, value: max, limit: amount, noise: 0, failed: max > amount };
+  const limit = rounded(reference + (basis === 'percent' ? (reference * amount) / 100 : amount));
+  const isReal = sample.isExact || signBeyondNoise(sample, reference) > 0;
+  const noise = sample.isExact ? 0 : noiseOf(sample, reference);
+  return { threshold: text, value: median, limit, noise, failed: median > limit && isReal };
+}
+
+export function describeCheck({ threshold, value, limit, noise, failed }: Check, passed = 'passed'): string {
+  const excuse = !failed && value > limit ? `, but within the noise${noise > 0 ? ` of ±${brief(noise)}` : ''}` : '';
+  return `${failed ? 'FAILED' : passed} ${threshold}: ${figure(value)}, with a limit of ${figure(limit)}${excuse}`;
 }

@@ -2,20 +2,13 @@ import { parse, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { SyncError } from '../../base/errors.ts';
 import { writeWhole } from '../../base/files.ts';
+import { figure } from '../../compare/format.ts';
+import { checkThresholds } from '../../compare/gate.ts';
 import { type Layout, readLayout, sourceLayout } from '../../compare/layout.ts';
 import { renderPage } from '../../compare/page.ts';
 import { buildReport, type Report } from '../../compare/report.ts';
-import {
-  caveats,
-  decisionParts,
-  describeCheck,
-  figure,
-  nodeTable,
-  reasonTable,
-  summaryTable,
-  zoneTable,
-} from '../../compare/tables.ts';
-import { checkThresholds, parseThresholds } from '../../compare/thresholds.ts';
+import { caveats, decisionParts, nodeTable, reasonTable, summaryTable, zoneTable } from '../../compare/tables.ts';
+import { describeCheck, parseThresholds } from '../../compare/thresholds.ts';
 import type { ClusterRef, SyncConfig } from '../../config/types.ts';
 import { openCluster } from '../../run/connect.ts';
 import { loadSync } from '../choose-syncs.ts';
@@ -77,7 +70,7 @@ async function compare(flags: CompareFlags): Promise<void> {
 
   if (flags.json) printJson({ ...report, checks });
   else printReport(report);
-  if (!flags.json && checks.length > 0) print('', ...checks.map(describeCheck));
+  if (!flags.json && checks.length > 0) print('', ...checks.map((check) => describeCheck(check)));
   warn(...caveats(report).map((text) => `note: ${text}`));
   if (checks.some(({ failed }) => failed)) exitWith(EXIT.notInStep);
 }

@@ -1,8 +1,10 @@
 import { expect, test } from 'vitest';
-import { generalReason, sourceLayout } from '../../../lib/compare/layout.ts';
+import { checkThresholds } from '../../../lib/compare/gate.ts';
+import { sourceLayout } from '../../../lib/compare/layout.ts';
+import { generalReason } from '../../../lib/compare/reasons.ts';
 import { buildReport } from '../../../lib/compare/report.ts';
 import { podRequests } from '../../../lib/compare/requests.ts';
-import { checkThresholds, parseThresholds } from '../../../lib/compare/thresholds.ts';
+import { parseThresholds } from '../../../lib/compare/thresholds.ts';
 import { container, node, pod } from '../../local/index.ts';
 import { copy, layoutOf } from './layouts.ts';
 
