@@ -56,6 +56,7 @@ export interface Gang {
 }
 
 export interface Stay {
+  /** Empty where a trace shows that the Pod ran, but not where. */
   node: string;
   from: number;
   to?: number;

@@ -106,7 +106,7 @@ export function measureNodes(ledger: Ledger, last: number, prices: Prices | unde
         meter.count(price, sign);
         changed.add(meter);
       }
-      usage.count(node, sign);
+      if (node.allocatable.some(Boolean)) usage.count(node, sign);
       if (last === ledger.start) atSnapshot.add(node);
     },
     look(from, to) {

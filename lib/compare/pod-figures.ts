@@ -108,7 +108,7 @@ function countElsewhere(pods: LedgerPod[], recorded: Ledger): number {
   return pods.filter(({ key, arrival, stays: [stay] }) => {
     const namesakes = earlier.get(key);
     const was = (namesakes?.findLast((pod) => pod.arrival <= arrival) ?? namesakes?.[0])?.stays[0];
-    return stay && was && stay.node !== was.node;
+    return stay && was?.node && stay.node !== was.node;
   }).length;
 }
 

@@ -2,6 +2,7 @@ import type { Figures } from '../../compare/figures.ts';
 import { brief, counted, duration, figure, listed, money, percent } from '../../compare/format.ts';
 import { type Sample, signBeyondNoise } from '../../compare/noise.ts';
 import { spreadOf } from '../../compare/statistics.ts';
+import { middleRun } from './column.ts';
 import { podsLeftOut, sampleOf } from './limits.ts';
 
 export interface Contender {
@@ -127,7 +128,9 @@ function sentence(name: string, contender: Contender, recorded: Figures, currenc
     left > 0 && !found?.startsWith('leaves')
       ? `; ${counted(left, 'Pod')} still ${left === 1 ? 'gets' : 'get'} no Node`
       : '';
-  return `${name} ${found ?? `shows no difference beyond the noise from ${recordingOf(recorded)}`}${rest}`;
+  const same = `shows no difference beyond the noise from ${recordingOf(recorded)}`;
+  const alone = `needs ${counted(medianOf('nodes', contender.runs), 'Node')} at the peak`;
+  return `${name} ${found ?? (recorded.unlocated > 0 ? alone : same)}${rest}`;
 }
 
 export function findingOf(contender: Contender, recorded: Figures, currency?: string): string {
@@ -144,10 +147,16 @@ export function headlineOf(contenders: Contender[], recorded: Figures, currency?
     level.map(({ name }) => name),
     Infinity,
   );
+  const rival = contenders.find((it) => !level.includes(it));
+  // Without the recording's Nodes to compare with, the answer is how the candidates differ.
+  if (recorded.unlocated > 0 && rival && level.length === 1) {
+    const against = middleRun(rival.runs);
+    return `Compared with ${rival.name}, ${sentence(best.name, best, against, currency).replace(' as recorded', '')}.`;
+  }
   const found = level.map((it) => differences(it, recorded, currency));
   const isPlain =
     unansweredIn(best) === 0 && medianOf(LEFT_OUT, best.runs) === 0 && best.runs.some(({ pods }) => pods > 0);
-  if (level.length > 1 && isPlain && found.every((it) => it === undefined))
+  if (level.length > 1 && isPlain && recorded.unlocated === 0 && found.every((it) => it === undefined))
     return `${names} show no difference beyond the noise, from each other or from ${recordingOf(recorded)}.`;
   const subject = level.length > 1 && new Set(found).size === 1 ? 'each' : best.name;
   const answer = sentence(subject, best, recorded, currency);

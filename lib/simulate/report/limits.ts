@@ -34,6 +34,7 @@ const METRICS: Record<Metric<'simulate'>, (run: Figures) => number | null> = {
 };
 
 export function figureOf(metric: string, run: Figures): number | null {
+  if (run.unlocated > 0 && /^node|cost$|^stranded/.test(metric)) return null;
   return metric.startsWith('stranded-')
     ? strandedFor(metric, run.resources)
     : METRICS[metric as Metric<'simulate'>](run);
@@ -90,7 +91,8 @@ export function judgeRuns(runs: Figures[], recorded: Figures, thresholds: Thresh
     const sample = sampleOf(metric, runs);
     const reference = basis === 'absolute' ? 0 : figureOf(metric, recorded);
     if (sample && reference !== null) return judge(threshold, sample, reference);
-    const cause = metric.endsWith('cost') ? lackOfPrices([recorded, ...runs]) : 'no Node or Pod has that resource';
+    const lack = metric.endsWith('cost') ? lackOfPrices([recorded, ...runs]) : 'no Node or Pod has that resource';
+    const cause = sample && recorded.unlocated > 0 ? 'the input does not say where all of its Pods ran' : lack;
     doubts.push(`${text} cannot be judged, as ${cause}`);
     return [];
   });

@@ -1,5 +1,5 @@
 import type { Figures } from '../../compare/figures.ts';
-import { duration, percent } from '../../compare/format.ts';
+import { counted, duration, percent } from '../../compare/format.ts';
 import { ASSUMED_NOISE } from '../../compare/noise.ts';
 import type { Prices } from '../../compare/prices.ts';
 import type { Check, Threshold } from '../../compare/thresholds.ts';
@@ -98,6 +98,14 @@ function notesOf({ recorded, candidates, prices }: Simulation, repeat: number): 
   const all = [recorded, ...candidates.flatMap(({ runs }) => runs)];
   if (all.some(({ unpriced }) => unpriced.length > 0))
     notes.push(`The cost is not known, as ${lackOfPrices(all)} in ${prices?.file}.`);
+  if (recorded.unknownNodes > 0)
+    notes.push(
+      `The input lacks ${counted(recorded.unknownNodes, 'Node')} that its Pods ran on. The recorded column counts them as in use, but not in utilisation.`,
+    );
+  if (recorded.unlocated > 0)
+    notes.push(
+      `The input does not say where ${counted(recorded.unlocated, 'Pod')} ran, so its Nodes in use are too few, and nothing is compared with them.`,
+    );
   if (repeat === 1)
     notes.push(`One run shows no noise, so it is taken to be ${percent(ASSUMED_NOISE)}. Use --repeat 3 to measure it.`);
   for (const { name, runs } of candidates) {
