@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { backoff, type Clock } from '../base/clock.ts';
+import type { Gate } from '../base/conditions.ts';
 import type { Key } from '../kube/objects.ts';
 
 /** What the queue itself reads of the reason why a key is in it. */
@@ -51,6 +52,7 @@ export interface QueueOptions<Group, Work> {
   slots(): number;
   /** Past this many bytes in the queue, new work is lightened. */
   byteBudget: number;
+  gate?: Gate;
   /** Resolves `done` once the key is applied or parked. It never rejects. */
   run(job: Turn<Group, Work>): Promise<'done' | 'retry'>;
   /** Called when a job ends. */
@@ -176,7 +178,7 @@ export class Queue<Group, Work extends Queued> {
     entry.phase = 'running';
     this.takeSlot(entry, entry.work.lane);
     // Deferred, so that a job never starts inside the call that queued it.
-    const run: Promise<void> = Promise.resolve()
+    const run: Promise<void> = Promise.resolve(this.options.gate?.())
       .then(() => this.options.run(entry))
       .then((result) => (result === 'done' ? this.finish(entry) : this.rest(entry)))
       .then(() => {

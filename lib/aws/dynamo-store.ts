@@ -1,3 +1,4 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
 import {
   type AttributeValue,
   DeleteItemCommand,
@@ -12,6 +13,13 @@ import { TABLE_KEY } from './table.ts';
 // Three tries fit well inside a lease.
 const TIMEOUT_MS = 3000;
 
+/** Each kilobyte of each write is paid for, so a larger record is compressed. A smaller one stays readable. */
+const MOST_PLAIN_BYTES = 8000;
+/** Stands in for a compressed value, and makes a release that cannot unpack it ask for an upgrade. */
+const PACKED_VALUE = '{"format":2}';
+/** The attributes' names and the token. */
+const ITEM_OVERHEAD_BYTES = 70;
+
 const NO_RECORD = 'attribute_not_exists(#key)';
 const AS_EXPECTED = '#token = :expected';
 // The SDK repeats a put whose reply was lost, and the repeat meets the first one's record.
@@ -21,6 +29,7 @@ export class DynamoStore implements Store {
   readonly location: string;
   readonly #table: string;
   readonly #client: DynamoDBClient;
+  readonly #billedKb = new Map<string, number>();
 
   /** `table` is a name or an ARN. */
   constructor(table: string, client?: DynamoDBClient) {
@@ -32,14 +41,16 @@ export class DynamoStore implements Store {
   async get(key: string): Promise<Stored | undefined> {
     const command = new GetItemCommand({ TableName: this.#table, Key: keyOf(key), ConsistentRead: true });
     const { Item } = await this.#client.send(command).catch((error) => this.#fail(error, 'GetItem'));
-    return Item && { value: Item.value?.S ?? '', token: Item.token?.S ?? '' };
+    return Item && { value: unpack(Item), token: Item.token?.S ?? '' };
   }
 
   put(key: string, next: Stored, expected: string | undefined): Promise<boolean> {
     const condition = tokenIs(expected);
+    const { attributes, bytes } = pack(next.value);
+    this.#billedKb.set(key, this.billedKb(key) + Math.ceil((ITEM_OVERHEAD_BYTES + key.length + bytes) / 1024));
     const command = new PutItemCommand({
       TableName: this.#table,
-      Item: { ...keyOf(key), value: { S: next.value }, token: { S: next.token } },
+      Item: { ...keyOf(key), ...attributes, token: { S: next.token } },
       ConditionExpression: `${condition.clause} OR ${ALREADY_STORED}`,
       ExpressionAttributeNames: { '#token': 'token', ...condition.names },
       ExpressionAttributeValues: { ':next': { S: next.token }, ...condition.values },
@@ -57,6 +68,10 @@ export class DynamoStore implements Store {
       ExpressionAttributeValues: condition.values,
     });
     return this.#accepted(this.#client.send(command), 'DeleteItem');
+  }
+
+  billedKb(key: string): number {
+    return this.#billedKb.get(key) ?? 0;
   }
 
   close(): void {
@@ -77,8 +92,25 @@ export class DynamoStore implements Store {
     throw awsFailure(error, {
       object: `state ${this.location}`,
       action: `dynamodb:${action}`,
-      ifMissing: 'check the name and AWS_REGION, or create the table with "cdk deploy"',
+      ifMissing: 'check the name and AWS_REGION, give the table\'s ARN, or create the table with "cdk deploy"',
     });
+  }
+}
+
+function pack(value: string): { attributes: Record<string, AttributeValue>; bytes: number } {
+  const bytes = Buffer.byteLength(value);
+  if (bytes <= MOST_PLAIN_BYTES) return { attributes: { value: { S: value } }, bytes };
+  const packed = gzipSync(value);
+  return { attributes: { value: { S: PACKED_VALUE }, gzip: { B: packed } }, bytes: packed.length };
+}
+
+/** What cannot be unpacked reads as empty, and so as a corrupt record that `resync` replaces. */
+function unpack({ value, gzip }: Record<string, AttributeValue>): string {
+  if (value?.S !== PACKED_VALUE || !gzip?.B) return value?.S ?? '';
+  try {
+    return gunzipSync(gzip.B).toString();
+  } catch {
+    return '';
   }
 }
 

@@ -27,3 +27,6 @@ export class Conditions {
     });
   }
 }
+
+/** What to wait for before starting a piece of work. Nothing, while the gate is open. */
+export type Gate = () => Promise<void> | undefined;

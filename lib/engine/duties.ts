@@ -6,6 +6,7 @@ import { discoverLayout } from '../plan/layout.ts';
 import { LeaseLost } from '../state/lease.ts';
 import { asksForResync, readControl } from '../state/sync-state.ts';
 import { isFailing } from './health.ts';
+import { checkpointBudget } from './renewal.ts';
 import type { Session } from './session.ts';
 
 // What a window does at intervals while its channels run. Each duty returns once the window is ending.
@@ -16,8 +17,8 @@ const SOONEST_CHECKPOINT_MS = 1000;
 /** What every duty has, and the other parts that this one needs. */
 export type Duty<Parts extends keyof Session> = Pick<Session, 'mode' | 'ending' | 'reporter' | Parts>;
 
-/** Checkpoints at the lease's pace, and sooner when there is news for `status`. */
-export async function keepLease(session: Duty<'channels' | 'guard' | 'save'>): Promise<void> {
+/** Checkpoints at the lease's pace, and sooner when there is news for `status` and the budget allows. */
+export async function keepLease(session: Duty<'channels' | 'guard' | 'lease' | 'save'>): Promise<void> {
   const { mode, ending, reporter, channels, guard } = session;
   const { clock, timing } = mode;
   const summary = (): string =>
@@ -26,13 +27,15 @@ export async function keepLease(session: Duty<'channels' | 'guard' | 'save'>): P
       .map((channel) => `${channel.id} ${channel.lists.isBusy} ${channel.parking.size} ${isFailing(channel)}`)
       .concat(JSON.stringify(guard.recentDeletes), String(reporter.counts.held))
       .join();
-  let savedAt = clock.now();
+  const isAffordable = checkpointBudget(mode);
+  let savedAt = session.lease?.renewedAt ?? clock.now();
   let saved = summary();
   while (!ending.signal.aborted) {
     const wait = Math.min(SOONEST_CHECKPOINT_MS, timing.checkpointMs, savedAt + timing.checkpointMs - clock.now());
     await clock.sleep(wait > 0 ? wait : Math.min(TICK_MS, timing.checkpointMs), ending.signal);
     const [now, present] = [clock.now(), summary()];
-    if (ending.signal.aborted || (present === saved && now - savedAt < timing.checkpointMs)) continue;
+    const isDue = now - savedAt >= timing.checkpointMs || (present !== saved && isAffordable());
+    if (ending.signal.aborted || !isDue) continue;
     try {
       await session.save();
       [savedAt, saved] = [now, present];

@@ -27,6 +27,7 @@ export async function resume(
   const next: Checkpoint = { ...saved, sourceId, targetId, fingerprint, stopped: undefined, error: undefined };
   next.profile = sync.profile;
   next.resynced = control.resync;
+  next.beganAt ??= mode.clock.now();
   const selections = [...(saved.selections ?? []), ...(copies?.selections ?? []), selectionOf(sync)];
   next.selections = [...new Set(selections)].slice(-MOST_SELECTIONS);
   const unproven = (copies ?? saved).unproven?.filter((id) => !saved.resources[id]?.listed);

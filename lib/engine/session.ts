@@ -21,6 +21,7 @@ import type { Connection } from './connect.ts';
 import { Ending } from './ending.ts';
 import { type Mode, slotsFor } from './mode.ts';
 import { Rediscovery } from './rediscovery.ts';
+import { renewalGate } from './renewal.ts';
 import { Reporter } from './reporter.ts';
 import { snapshot } from './snapshot.ts';
 
@@ -74,7 +75,10 @@ export class Session {
     this.target = new TargetWriter(mode.target, signal, this.#fence, () => clock.now());
     this.identities = watchIdentities(sync.name, { source, target: mode.target }, checkpoint, signal);
     this.guard = new Guard(mode.guard, connection.protectedIds, checkpoint.deletes, clock);
+    const gate = renewalGate(mode, lease, this.conditions, this.ending.signal);
+    for (const cluster of [source, mode.target]) cluster?.waitAt?.(gate);
     this.queue = new Queue({
+      gate,
       rules: WORK_RULES,
       clock,
       slots: () => slotsFor(sync, mode.target),
@@ -137,6 +141,7 @@ export class Session {
     const checkpoint = this.snapshot();
     this.#last = checkpoint;
     await this.lease?.save(checkpoint);
+    this.conditions.notify();
     this.reporter.emit({ type: 'status', status: this.status(checkpoint) });
   }
 }

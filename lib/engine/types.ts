@@ -76,6 +76,8 @@ export interface WindowOptions {
   signal?: AbortSignal;
   /** The lease holder to take over from, as the dispatcher saw it. */
   succeeds?: string;
+  /** Names the deployed config in the lease. */
+  revision?: string;
   /** How long to wait for another worker's lease to lapse. Default 0. */
   waitForLeaseMs?: number;
   /** End as `interrupted`, rather than start afresh, if the sync has no state: it was removed meanwhile. */

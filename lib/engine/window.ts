@@ -138,11 +138,15 @@ async function runToResult(session: Session, isChanged: boolean, findings?: Find
   return { sync: sync.name, ended: ending.reason ?? 'interrupted', counts, lists, status };
 }
 
-type RecordOptions = Pick<Mode, 'store' | 'sync' | 'clock' | 'timing' | 'deadline' | 'succeeds' | 'waitForLeaseMs'>;
+type RecordOptions = Pick<
+  Mode,
+  'store' | 'sync' | 'clock' | 'timing' | 'deadline' | 'succeeds' | 'revision' | 'waitForLeaseMs'
+>;
 
 function takeLease(mode: RecordOptions, signal?: AbortSignal): Promise<Lease | undefined> {
-  const { store, sync, clock, timing, deadline, succeeds, waitForLeaseMs: waitMs } = mode;
-  return Lease.acquire({ store, name: sync.name, clock, leaseMs: timing.leaseMs, deadline, succeeds, waitMs, signal });
+  const { store, sync, clock, timing, deadline, succeeds, revision, waitForLeaseMs: waitMs } = mode;
+  const terms = { leaseMs: timing.leaseMs, deadline, succeeds, revision, waitMs };
+  return Lease.acquire({ store, name: sync.name, clock, signal, ...terms });
 }
 
 /** Adds to the checkpoint without running a window, unless a worker is running. */

@@ -1,5 +1,6 @@
 import type { V1Status } from '@kubernetes/client-node/dist/gen/models/V1Status.js';
 import type { V1StatusCause } from '@kubernetes/client-node/dist/gen/models/V1StatusCause.js';
+import type { Gate } from '../base/conditions.ts';
 import type { KubeObject, ObjectName, Resource, Wire } from './objects.ts';
 
 export const FIELD_MANAGER = 'kube-syncer';
@@ -29,6 +30,8 @@ export interface ListOptions extends RequestOptions, Scope {
   continue?: string;
   /** Read the objects as they were at this version, which the server may have compacted away. */
   at?: string;
+  /** Read the server's watch cache, which may be a moment behind, instead of etcd. */
+  ofCache?: boolean;
 }
 
 export interface PositionOptions extends RequestOptions, Scope {
@@ -88,6 +91,8 @@ export interface Source {
   watch(resource: Resource, options: WatchOptions): Promise<AsyncIterable<WatchEvent>>;
   /** Undefined only where the server says that this object is missing. A 404 for the whole resource throws. */
   get(resource: Resource, name: ObjectName, options?: RequestOptions): Promise<KubeObject | undefined>;
+  /** From now on, each request waits at this gate before it is sent. */
+  waitAt?(gate: Gate): void;
   close(): void;
 }
 

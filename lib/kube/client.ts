@@ -1,3 +1,4 @@
+import type { Gate } from '../base/conditions.ts';
 import { isJsonObject, type JsonObject, stringifyJson } from '../base/json.ts';
 import {
   type Cluster,
@@ -107,7 +108,8 @@ export class KubeClient implements Cluster {
     const limit = Math.min(options.limit ?? 0, this.#pageSizes.get(lane) ?? Number.POSITIVE_INFINITY);
     // A continue token holds its own version.
     const exact = options.at && !options.continue && { resourceVersion: options.at, resourceVersionMatch: 'Exact' };
-    const query = { labelSelector, fieldSelector, limit, continue: options.continue, ...exact };
+    const cached = options.ofCache && !options.continue && { resourceVersion: '0' };
+    const query = { labelSelector, fieldSelector, limit, continue: options.continue, ...cached, ...exact };
     const path = withQuery(collectionPath(resource, namespace), query);
     const maxBytes = limit > 1 ? MAX_EVENT_BYTES : MAX_REPLY_BYTES;
     try {
@@ -176,6 +178,10 @@ export class KubeClient implements Cluster {
     };
     const reply = await this.#write('DELETE', resource, objectPath(resource, name, options.subresource), body, options);
     return isStatus(reply) ? undefined : reply;
+  }
+
+  waitAt(gate: Gate): void {
+    this.#transport.gate = gate;
   }
 
   close(): void {

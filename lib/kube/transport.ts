@@ -1,3 +1,4 @@
+import type { Gate } from '../base/conditions.ts';
 import { Outage } from '../base/errors.ts';
 import { Call } from './call.ts';
 import type { ClusterAccess, Credentials } from './credentials/access.ts';
@@ -36,6 +37,7 @@ export class Transport {
   readonly endpoint: string;
   /** `the source (https://HOST)`, for messages. */
   readonly label: string;
+  gate?: Gate;
   readonly #access: ClusterAccess;
   readonly #http: HttpOptions & { timeoutMs: number };
   readonly #basePath: string;
@@ -105,6 +107,8 @@ export class Transport {
       let credentials: Credentials;
       if (lane) await this.#limiter.acquire(lane, call);
       try {
+        const opening = this.gate?.();
+        if (opening) await call.wait(opening);
         const held = this.#credentials.get();
         credentials = held instanceof Promise ? await call.wait(held) : held;
         const { authorization } = credentials;

@@ -4,6 +4,7 @@ import { isCluster, type SyncConfig } from '../config/types.ts';
 import { PROMOTED_LABEL } from '../copy/stamp.ts';
 import { type Cluster, type Source, unlessCode } from '../kube/api.ts';
 import type { Resource } from '../kube/objects.ts';
+import { listObjects } from '../kube/pager.ts';
 import { NAMESPACES } from '../kube/well-known.ts';
 import { noteEnvironment } from '../profiles/index.ts';
 import type { Profile } from '../profiles/types.ts';
@@ -67,8 +68,10 @@ export async function checkStart(start: Start): Promise<Findings> {
   }
   const { sourceId, targetId, isResync } = checkContinuity(start);
   const isFirstContact = targetId !== saved.targetId || (saved.profile ?? sync.profile) !== sync.profile;
+  if (isFirstContact || isResync) await refusePromoted(start);
   // A forced promotion leaves no trace in the state, and may have come while no worker was watching the copies.
-  if (isFirstContact || isResync || (profile.isPromotable && !start.isSuccessor)) await refusePromoted(start);
+  // A list by label would scan etcd at every start. What the cache has yet to see, the watch on the copies will.
+  else if (profile.isPromotable && !start.isSuccessor) await refusePromoted(start, { ofCache: true });
   const needsSurvey = !saved.sourceId || saved.stopped?.reason === 'namesake';
   const copies = needsSurvey ? await checkCopies(start, sourceId, isResync) : undefined;
   const cause = await whyPodsWouldRun(start);
@@ -129,12 +132,17 @@ export function standingStop(sync: SyncConfig, saved: Checkpoint, control: Contr
 }
 
 /** Throws `Halt` where any object in the target bears the mark of this sync's promotion. */
-export async function refusePromoted(start: Pick<Start, 'sync' | 'target' | 'copied' | 'signal'>): Promise<void> {
+export async function refusePromoted(
+  start: Pick<Start, 'sync' | 'target' | 'copied' | 'signal'>,
+  { ofCache = false } = {},
+): Promise<void> {
   const { sync, target, copied, signal } = start;
-  const options = { labelSelector: `${PROMOTED_LABEL}=${sync.name}`, metadataOnly: true, signal };
+  const options = { labelSelector: `${PROMOTED_LABEL}=${sync.name}`, metadataOnly: true, limit: 1, ofCache, signal };
+  const hasMark = async (resource: Resource): Promise<boolean> =>
+    !(await listObjects(target, resource, options).next()).done;
   // A resource that cannot be listed reports its own failure, and nothing is written to it.
-  const lists = copied.map((each) => unlessCode(target.list(each.target, options), 403, 404, 500, 503));
-  if ((await Promise.all(lists)).some((page) => page?.items.length)) throw promoted();
+  const lists = copied.map((each) => unlessCode(hasMark(each.target), 403, 404, 500, 503));
+  if ((await Promise.all(lists)).includes(true)) throw promoted();
 }
 
 /** A note for each namespace that `select` names and the source lacks, which is most likely a typo. */

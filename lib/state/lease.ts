@@ -19,6 +19,7 @@ export interface LeaseOptions {
   deadline?: number;
   /** The holder to ask for a handover. */
   succeeds?: string;
+  revision?: string;
   /** How long to wait for any other holder. */
   waitMs?: number;
   signal?: AbortSignal;
@@ -40,6 +41,8 @@ export class Lease {
   inherited: Checkpoint = emptyCheckpoint();
   /** No write may start after this time. */
   usableUntil = 0;
+  /** The time from which the stored lease runs. */
+  renewedAt = 0;
   private token: string | undefined;
   private startedAt = 0;
   private saving: Promise<unknown> = Promise.resolve();
@@ -82,6 +85,7 @@ export class Lease {
       this.check();
       const now = this.options.clock.now();
       await this.write({ ...checkpoint, savedAt: now, lease: this.record(now) });
+      this.renewedAt = now;
       if (this.usableUntil > 0) this.usableUntil = now + this.options.leaseMs * USABLE_SHARE;
     });
   }
@@ -108,6 +112,7 @@ export class Lease {
     if (!taken) return false;
     this.token = next.token;
     this.inherited = { ...checkpoint, lease: undefined };
+    this.renewedAt = this.startedAt;
     this.usableUntil = this.startedAt + leaseMs * USABLE_SHARE;
     return true;
   }
@@ -123,9 +128,9 @@ export class Lease {
   }
 
   private record(now: number): LeaseRecord {
-    const { leaseMs, deadline = Number.MAX_SAFE_INTEGER } = this.options;
+    const { leaseMs, revision, deadline = Number.MAX_SAFE_INTEGER } = this.options;
     const { holder, startedAt } = this;
-    return { holder, expiresAt: now + leaseMs, startedAt, deadline, process: thisProcess() };
+    return { holder, expiresAt: now + leaseMs, startedAt, deadline, revision, process: thisProcess() };
   }
 
   private async write(checkpoint: Checkpoint): Promise<void> {

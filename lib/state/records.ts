@@ -67,6 +67,8 @@ const leaseSchema = z.looseObject({
   deadline: z.number(),
   /** Lets a process on the same machine see that the holder has died. */
   process: z.looseObject({ host: z.string(), pid: z.number() }).optional(),
+  /** Names the deployed config that the holder runs, so that a newer one can take over. */
+  revision: z.string().optional(),
 });
 
 const stopSchema = z.looseObject({
@@ -90,6 +92,8 @@ export const checkpointSchema = z.looseObject({
   /** Resources whose first list has yet to show that the copies which were found without state are this sync's. */
   unproven: z.array(z.string()).optional(),
   baseline: z.looseObject({ version: z.string(), time: z.number() }).optional(),
+  /** When the first window began. */
+  beganAt: z.number().optional(),
   auditedAt: z.number().optional(),
   /** The last `resync` request that was carried out. */
   resynced: z.string().optional(),

@@ -18,5 +18,7 @@ export interface Store {
   put(key: string, next: Stored, expected: string | undefined): Promise<boolean>;
   /** Removes the record if its token is `expected`. True if the record is gone afterwards. */
   delete(key: string, expected: string): Promise<boolean>;
+  /** The kilobytes of this record that have been written and paid for so far, where a store charges by size. */
+  billedKb?(key: string): number;
   close(): void;
 }

@@ -98,7 +98,7 @@ export function isLasting({ reason }: Stop, sync: { allowLiveTarget?: boolean })
 export function isDue(
   checkpoint: Checkpoint | undefined,
   control: Control | undefined,
-  sync: { mode: string; allowLiveTarget?: boolean },
+  sync: { mode: string; allowLiveTarget?: boolean; revision?: string },
   now: number,
   scheduleMs: number,
 ): { succeeds?: string } | undefined {
@@ -107,6 +107,8 @@ export function isDue(
     return undefined;
   const lease = checkpoint?.lease;
   if (!lease || lease.expiresAt <= now) return {};
+  // A worker of an earlier deployment may be copying what is now redacted or excluded. A command names its process.
+  if (sync.revision && lease.revision !== sync.revision && !lease.process) return { succeeds: lease.holder };
   // The next tick may come a minute late, and its worker needs time to connect.
   const nextChance = now + scheduleMs + Math.min(1.5 * scheduleMs, 90_000);
   // A holder this young was started by the same tick, delivered twice.
