@@ -1,0 +1,56 @@
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { project } from '../../cluster/cli/project.ts';
+
+const sync = {
+  name: 'demo',
+  source: { kubeconfig: 'prod/config' },
+  target: { kubeconfig: 'dr/config', context: 'west' },
+};
+const IMAGE = ['--image', 'example.com/kube-syncer:1'];
+const ofKind = (items, wanted) => items.find(({ kind }) => kind === wanted);
+
+test('kubeconfigs are named for a Secret, and a sync that needs no token gets none', async () => {
+  const cli = project(sync);
+  const { code, stderr, items } = await cli.json('manifests', ...IMAGE, '--namespace', 'ops');
+  expect(code).toBe(0);
+  expect(items.map(({ kind, metadata }) => `${kind} ${metadata.namespace}`)).toEqual([
+    'ServiceAccount ops',
+    'ConfigMap ops',
+    'Deployment ops',
+  ]);
+  expect(parse(ofKind(items, 'ConfigMap').data['kube-syncer.yaml'])).toEqual({
+    state: 'configmap://ops',
+    syncs: [
+      {
+        name: 'demo',
+        source: { kubeconfig: '/var/run/kube-syncer/config' },
+        target: { kubeconfig: '/var/run/kube-syncer/2-config', context: 'west' },
+      },
+    ],
+  });
+  expect(stderr).toMatch(/--from-file=config=\S+\/prod\/config --from-file=2-config=\S+\/dr\/config /);
+  const { template } = ofKind(items, 'Deployment').spec;
+  expect(template.spec.automountServiceAccountToken).toBe(false);
+
+  cli.configure({ syncs: [{ ...sync, audit: '2h' }] });
+  const changed = await cli.json('manifests', ...IMAGE, '--namespace', 'ops');
+  expect(ofKind(changed.items, 'Deployment').spec.template.metadata).not.toEqual(template.metadata);
+});
+
+test.each([
+  [{ state: 'here', syncs: [sync] }, IMAGE, /it is a folder.*configmap:\/\/kube-syncer/],
+  [{ syncs: [{ ...sync, source: { file: 'dump.json' } }] }, IMAGE, /source\.file: a Pod cannot read it/],
+  [{ syncs: [{ ...sync, source: { url: 'https://me:hunter2@example.com/a' } }] }, IMAGE, /may be a credential/],
+  [{ syncs: [{ ...sync, source: { url: 'https://example.com/a?token=hunter2' } }] }, IMAGE, /may be a credential/],
+  [{ syncs: [{ ...sync, plugins: [{ module: 'none.ts' }] }] }, IMAGE, /none\.ts cannot be bundled/],
+  [{ syncs: [sync] }, ['--image', 'two words'], /not an image's name/],
+  [{ syncs: [sync] }, [...IMAGE, '--namespace', 'Ops'], /not a valid namespace name/],
+])('what cannot run in a Pod is refused: %#', async (config, flags, message) => {
+  const cli = project();
+  cli.configure(config);
+  const { code, stdout, stderr } = await cli.run('manifests', ...flags);
+  expect({ code, stdout }).toEqual({ code: 2, stdout: '' });
+  expect(stderr).toMatch(message);
+  expect(stderr).not.toContain('hunter2');
+});
