@@ -19,3 +19,17 @@ function render(content: Content): string {
 export function html(parts: TemplateStringsArray, ...contents: Content[]): Markup {
   return new Markup(parts.map((part, index) => part + render(contents[index] ?? '')).join(''));
 }
+
+/** One page that needs nothing else: it has no script, and its policy forbids every request. */
+export function wholePage(title: string, style: Markup, body: Markup): string {
+  return html`<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>${title}</title>
+<style>${style}</style>
+${body}
+</html>
+`.text;
+}

@@ -14,12 +14,14 @@ import type { Group } from '../../compare/node-figures.ts';
 import { describeCheck } from '../../compare/thresholds.ts';
 import type { Column, RunFigures } from './column.ts';
 import { signAgainst } from './headline.ts';
-import { type CandidateColumn, columnsOf, isSnapshot, runsOf, type SimulationReport } from './report.ts';
+import { type CandidateColumn, columnsOf, isSnapshot, runsOf, type SimulationReport, type Verdict } from './report.ts';
 
 // The report in words, for the terminal and the page alike.
 
 export interface Cell {
   text: string;
+  value?: number;
+  ends?: [number, number];
   /** The lowest and highest run, where they differ. */
   range?: string;
   /** Against the recording, beyond the noise. */
@@ -38,12 +40,14 @@ export function resourcesOf(report: SimulationReport): string[] {
 export const isRequested = (report: SimulationReport, name: string): boolean =>
   columnsOf(report).some(({ resources }) => resources[name]?.peakRequested);
 
+export const amount = (value: number): string => brief(Math.round(value * 100) / 100);
+
 export const moneyIn =
   ({ currency }: SimulationReport) =>
   (value: number) =>
     money(value, currency ?? '');
 
-function rowMaker(report: SimulationReport) {
+export function rowMaker(report: SimulationReport) {
   const [reference = [], ...runs] = runsOf(report);
   // A candidate that drops load needs less of everything, which is no gain.
   const dropsLoad = runs.map((it) => signAgainst('left-out', it, reference) > 0);
@@ -60,9 +64,18 @@ function rowMaker(report: SimulationReport) {
       const ends = [show(min ?? value), show(max ?? value)];
       const sign = metric && index > 0 ? signAgainst(metric, runs[index - 1] ?? [], reference) : 0;
       const change = sign > 0 ? 'worse' : sign < 0 && !dropsLoad[index - 1] ? 'better' : undefined;
-      return { text: show(value), range: ends[0] === ends[1] ? undefined : ends.join('–'), change };
+      const range = ends[0] === ends[1] ? undefined : ends.join('–');
+      return { text: show(value), value, ends: [min ?? value, max ?? value], range, change };
     }),
   });
+}
+
+export function fitRow(report: SimulationReport): FigureRow | undefined {
+  const selector = report.source.candidates[0]?.fit?.selector;
+  const cells = columnsOf(report).map(({ fit }) =>
+    fit === null ? { text: 'none fits' } : { text: figure(fit), value: fit },
+  );
+  return selector === undefined ? undefined : { label: `Nodes like ${selector}`, cells };
 }
 
 export function summaryRows(report: SimulationReport): FigureRow[] {
@@ -70,12 +83,8 @@ export function summaryRows(report: SimulationReport): FigureRow[] {
   const ifAny = (label: string, of: (run: RunFigures) => number, metric?: string): FigureRow | false =>
     columns.some(({ range }) => of(range.max) > 0) && row(label, of, figure, metric);
   const [hasTime, hasPrices] = [!isSnapshot(report), report.source.prices !== undefined];
-  const fit = report.source.candidates[0]?.fit;
   const rows = [
-    fit && {
-      label: `Nodes like ${fit.selector}`,
-      cells: columns.map((it) => ({ text: it.fit === null ? 'none fits' : figure(it.fit) })),
-    },
+    fitRow(report),
     row(hasTime ? 'Peak Nodes in use' : 'Nodes in use', (run) => run.peakNodes, figure, 'nodes'),
     hasTime && row('Node-hours', (run) => run.nodeHours, brief, 'node-hours'),
     hasTime && hasPrices && row('Cost', (run) => run.cost, moneyIn(report), 'cost'),
@@ -100,7 +109,6 @@ export function resourceRows(report: SimulationReport): FigureRow[] {
   const row = rowMaker(report);
   return resourcesOf(report).flatMap((name) => {
     const unit = columnsOf(report).find(({ resources }) => resources[name])?.resources[name]?.unit;
-    const amount = (value: number): string => brief(Math.round(value * 100) / 100);
     return [
       row(`${resourceLabel(name)} utilisation`, ({ resources }) => resources[name]?.utilisation, percent),
       row(
@@ -178,13 +186,14 @@ export function troublesOf({ unplacedPods, partlyPlacedGangs, runs }: Column): T
   return gangs.length > 0 ? [...pods, { reason: 'Gangs that were only partly placed', names: gangs }] : pods;
 }
 
-export function checkLines({ checks, doubts }: CandidateColumn): { text: string; isGood: boolean }[] {
+export function checkLines({ checks, doubts }: CandidateColumn): { text: string; verdict: Verdict }[] {
+  const isSound = doubts.length === 0;
   return [
     ...checks.map((check) => ({
-      text: describeCheck(check, doubts.length > 0 ? 'not judged' : 'passed'),
-      isGood: !check.failed && doubts.length === 0,
+      text: describeCheck(check, isSound ? 'passed' : 'not judged'),
+      verdict: check.failed ? ('failed' as const) : isSound ? ('passed' as const) : ('unsound' as const),
     })),
-    ...doubts.map((doubt) => ({ text: `no verdict: ${doubt}`, isGood: false })),
+    ...doubts.map((doubt) => ({ text: `no verdict: ${doubt}`, verdict: 'unsound' as const })),
   ];
 }
 
