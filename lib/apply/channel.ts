@@ -1,4 +1,5 @@
 import { parsePointer } from '../base/pointer.ts';
+import { unlessCode } from '../kube/api.ts';
 import type { FailureStreak } from '../kube/failure-streak.ts';
 import { type Key, keyOf, nameOf, type ObjectName, type Resource } from '../kube/objects.ts';
 import type { Reflector } from '../kube/reflector.ts';
@@ -21,6 +22,8 @@ export interface Channels {
   ensure(resource: string): Channel | undefined;
   /** The resource is copied, or will be once the target serves it. */
   isSynced(resource: string): boolean;
+  /** The resources that will be copied once the target serves them. */
+  awaited(): Resource[];
 }
 
 /** All that a window knows of one resource: its watches, lists, inventory and parked keys. */
@@ -37,7 +40,7 @@ export class Channel {
   readonly lostFields: Set<string>;
   /** By namespace, or `*`. */
   readonly reflectors = new Map<string, Reflector>();
-  copyReflector?: Reflector;
+  readonly copyReflectors = new Map<'live' | 'shelf', Reflector>();
   /** The lists that have failed in a row without getting any further. */
   listFailures?: FailureStreak;
   /** Copies that we are deleting, whose events in the target are no news. */
@@ -70,6 +73,18 @@ export class Channel {
     this.lists = new Lists(saved.list, saved.listed ?? false);
     this.parking = new Parking(saved, parkMs);
     this.lostFields = new Set(saved.lostFields);
+  }
+
+  /** Some of its copies are on the shelf, or may be. */
+  get usesShelf(): boolean {
+    if (this.rule.shelf?.takesNew && this.spec.source) return true;
+    return this.saved.shelved === true && (this.lists.unfinished !== undefined || this.parking.size > 0);
+  }
+
+  /** Reads the shelf, where copies of this kind can be. A sync that has never used it need not be allowed to. */
+  async fromShelf<T>(read: () => Promise<T>): Promise<T | undefined> {
+    if (!this.rule.shelf) return undefined;
+    return this.usesShelf ? read() : unlessCode(read(), 403);
   }
 
   /** Where the copy that is handled under this key is, or goes. */

@@ -75,6 +75,15 @@ export async function listContents(tools: ContentsTools, job: Job, container: Ku
     }
   };
   await Promise.all(inside.filter(({ verbs }) => verbs.includes('list') && verbs.includes('delete')).map(list));
+  // They would outlive it, and promotion would have nowhere to create them.
+  for (const channel of tools.channels.all().filter((each) => each.usesShelf)) {
+    const { target: resource } = channel;
+    if (isNamespace ? !resource.namespaced : channel.id !== name) continue;
+    for await (const object of listObjects(target.shelf, resource, { signal })) {
+      const stamp = ownership.stampOf(resource, object.metadata);
+      if (!isNamespace || object.metadata.namespace === name) contents.push({ resource, object, stamp });
+    }
+  }
   const foreign = foreignAmong(tools, contents, inside);
   if (foreign) throw keepFor(`it holds ${nameOf(foreign)}, which this sync did not create`);
   return contents;

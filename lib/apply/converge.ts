@@ -4,6 +4,7 @@ import { ApiError, hasCode, type Position } from '../kube/api.ts';
 import { compareVersions, type KubeObject } from '../kube/objects.ts';
 import { restoredSource } from '../plan/halt.ts';
 import type { CreateContext } from '../profiles/types.ts';
+import { isOnShelf } from '../shelf/view.ts';
 import { type Live, observe, readLive } from './copy.ts';
 import { type Creation, createCopy, prepareCreation } from './create.ts';
 import { type DeleteTools, deleteCopy, stillTerminating } from './delete.ts';
@@ -21,6 +22,7 @@ import { whenRestorable } from './obstacles.ts';
 import type { Result } from './outcome.ts';
 import type { NewStamp } from './ownership.ts';
 import { Park } from './parking.ts';
+import { displace, mustLeaveShelf, readBehindShelf } from './shelving.ts';
 import { isStranded } from './stranded.ts';
 import { strayNamespaceStamp } from './stray-namespace.ts';
 import { countRepair, type UpdateTools, updateCopy } from './update.ts';
@@ -98,8 +100,41 @@ export async function converge(
 }
 
 function write(attempt: Attempt, live: Live | undefined): Promise<Result> {
-  if (!live) return create(attempt, attempt.job.work.lostCopy);
+  const { job } = attempt;
+  if (!live) return create(attempt, job.work.lostCopy);
+  if (live.stamp && mustLeaveShelf(job, live.object)) return makeLive(attempt, live.object);
+  const isShelved = isOnShelf(live.object.metadata);
+  const isBesideForeign = job.group.rule.shelf?.besideForeign && (live.stamp ? isShelved : !isShelved);
+  if (isBesideForeign) return shelveBeside(attempt, live);
   return live.stamp ? update(attempt, live) : meetUnowned(attempt, live.object);
+}
+
+/** The entry goes last, so that a refusal of the object loses nothing. */
+async function makeLive(attempt: Attempt, shelved: KubeObject): Promise<Result> {
+  const { tools, job } = attempt;
+  const isTaken = (await readBehindShelf(tools, job)) !== undefined;
+  if (!isTaken) await create(attempt);
+  const { uid, resourceVersion } = shelved.metadata;
+  await tools.target.delete(job.group.target, shelved.metadata, { preconditions: { uid, resourceVersion } });
+  // What it owns can now name its UID.
+  tools.requestAudit();
+  return isTaken ? write(attempt, await readLive(tools, job)) : { result: 'created' };
+}
+
+/** Keeps a copy on the shelf although the target has, or may have, its own object of that name. */
+async function shelveBeside(attempt: Attempt, live: Live): Promise<Result> {
+  const { tools, job, dependencies } = attempt;
+  const result = await (live.stamp ? update(attempt, live) : create(attempt));
+  if (!(await displace(tools, job, dependencies.ruleContext()))) return result;
+  tools.emit({
+    type: 'note',
+    text: `${job.group.id} ${job.key} is shelved until promotion, since its backend is held`,
+  });
+  // The entry is now all that is left of the target's own object, so a removal must leave it.
+  const shelved = await readLive(tools, job);
+  const stamp = { ...attempt.stamp, adopted: true };
+  if (shelved?.stamp) await updateCopy(tools, job, attempt.desired.copy, shelved.object, stamp, 'change');
+  return result.result === 'unchanged' ? { result: 'updated' } : result;
 }
 
 function createContext({ tools, job, dependencies, stamp }: Attempt, previous?: KubeObject): CreateContext {

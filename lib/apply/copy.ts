@@ -40,7 +40,13 @@ export function observe(tools: Owner, { group: channel, key }: Job, object: Kube
 
 export async function readLive(tools: CopyTools, job: Job): Promise<Live | undefined> {
   const { group: channel, key } = job;
-  const object = await tools.target.get(channel.target, channel.placeOf(key));
+  const { target } = tools;
+  const place = channel.placeOf(key);
+  // The shelf comes first, because an object leaves it only once it is live.
+  const shelved =
+    channel.rule.shelf &&
+    (await channel.fromShelf(() => target.shelf.get(channel.target, place, { signal: target.signal })));
+  const object = shelved ?? (channel.spec.isUnserved ? undefined : await target.get(channel.target, place));
   if (object) return observe(tools, job, object);
   channel.inventory.observe(key, undefined);
   return undefined;

@@ -3,6 +3,7 @@ import { UNFINISHED } from '../copy/stamp.ts';
 import { ApiError, hasCode } from '../kube/api.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import type { CreateContext } from '../profiles/types.ts';
+import { forShelf } from '../shelf/view.ts';
 import { observe, reportingLostFields, stamped } from './copy.ts';
 import { type DeleteTools, deleteCopy, stillTerminating } from './delete.ts';
 import { Deferred, Raced } from './failures.ts';
@@ -20,6 +21,7 @@ export interface Creation {
 }
 
 export function plainCreation({ group: channel }: Job, copy: KubeObject): Creation {
+  if (channel.rule.shelf?.takesNew) return { body: forShelf(channel.id, copy), followUp: undefined };
   const needsFollowUp = channel.rule.needsFollowUp?.(copy) ?? hasStatusToWrite(channel, copy);
   return needsFollowUp ? { body: cloneJson(copy), followUp: copy } : { body: copy, followUp: undefined };
 }

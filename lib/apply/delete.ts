@@ -29,7 +29,7 @@ export async function deleteCopy(tools: DeleteTools, job: Job, live: KubeObject)
   await tools.identities.source.confirm();
 
   const uid = live.metadata.uid ?? '';
-  if (channel.copyReflector && finishesDeletes) channel.ownDeletes.add(uid);
+  if (channel.copyReflectors.size > 0 && finishesDeletes) channel.ownDeletes.add(uid);
   let remains: KubeObject | undefined;
   try {
     remains = await requestDelete(tools, channel.target, live, channel.rule.finalize);

@@ -1,9 +1,10 @@
 import { Refusal } from '../base/errors.ts';
 import { type ApiError, hasCode } from '../kube/api.ts';
-import { groupOf, type Key, type KubeObject, keyOf, nameOf, type Ref } from '../kube/objects.ts';
+import { groupOf, type Key, type KubeObject, keyOf, nameOf, type Ref, type Resource } from '../kube/objects.ts';
 import { DEFINITIONS } from '../kube/well-known.ts';
 import { idOf, pullsIn } from '../plan/needs.ts';
 import type { Need, RuleContext } from '../profiles/types.ts';
+import { ON_SHELF } from '../shelf/owners.ts';
 import type { Channel, Channels } from './channel.ts';
 import { NeedsFreshRead } from './failures.ts';
 import type { InventoryEntry } from './inventory.ts';
@@ -64,13 +65,16 @@ export class Dependencies {
       source: this.source,
       uidInTarget: (ref, sourceUid) => this.uidInTarget(ref, sourceUid),
       remapOwner: async (owner) => {
-        const resource = tools.channels
-          .all()
-          .find(
-            ({ spec: { source, rule } }) =>
-              source?.kind === owner.kind && source.group === groupOf(owner.apiVersion) && !rule.copyAs,
-          );
-        if (!resource) return undefined;
+        const isOwners = (each?: Resource): boolean =>
+          each?.kind === owner.kind && each.group === groupOf(owner.apiVersion);
+        const resource = tools.channels.all().find(({ spec: { source, rule } }) => isOwners(source) && !rule.copyAs);
+        if (!resource) {
+          // The copy goes ahead without this owner, and is written again once that has been copied.
+          const awaited = tools.channels.awaited().find(isOwners);
+          const namespace = awaited?.namespaced ? this.source.metadata.namespace : undefined;
+          if (awaited) tools.waiters.add(this.job, awaited, keyOf({ namespace, name: owner.name }));
+          return undefined;
+        }
         const namespace = resource.target.namespaced ? this.source.metadata.namespace : undefined;
         const uid = await this.uidInTarget({ resource: resource.id, namespace, name: owner.name }, owner.uid);
         return uid ? { ...owner, uid, name: resource.placeOf(keyOf({ namespace, name: owner.name })).name } : undefined;
@@ -142,7 +146,8 @@ export class Dependencies {
       const known = channel.inventory.peek(key);
       if (!isPresent(known)) return undefined;
       if (known.hash === undefined) return known.servesHash && channel.rule.isShared ? known.uid : undefined;
-      return !sourceUid || known.sourceUid === sourceUid ? known.uid : undefined;
+      if (sourceUid && known.sourceUid !== sourceUid) return undefined;
+      return known.isShelved ? ON_SHELF : known.uid;
     };
     if (!answer()) {
       // Of two objects that each hold the other's UID, this one goes first and is written again.
@@ -210,7 +215,7 @@ type Waiter = Pick<Job, 'group' | 'key'>;
 export class Waiters {
   readonly #byAwaited = new Map<string, Map<string, Waiter>>();
 
-  add({ group, key }: Waiter, channel: Channel, awaited: Key): void {
+  add({ group, key }: Waiter, channel: { id: string }, awaited: Key): void {
     const id = idOf(channel.id, awaited);
     this.#byAwaited.set(id, (this.#byAwaited.get(id) ?? new Map()).set(idOf(group.id, key), { group, key }));
   }

@@ -2,7 +2,9 @@ import { createHash } from 'node:crypto';
 import type { Clock } from '../base/clock.ts';
 import type { GuardConfig } from '../config/types.ts';
 import type { KubeObject } from '../kube/objects.ts';
+import { SECRETS } from '../kube/well-known.ts';
 import type { Profile } from '../profiles/types.ts';
+import { isOnShelf } from '../shelf/view.ts';
 import type { Checkpoint, Parked } from '../state/records.ts';
 import type { Channel } from './channel.ts';
 import { Park, type ParkRequest } from './parking.ts';
@@ -65,15 +67,17 @@ export class Guard {
   }
 
   /** Returns if the copy may be deleted now, and otherwise parks the job. `because` is a reason to hold it anyway. */
-  admit(job: Job, { metadata: { uid } }: KubeObject, action: 'deleted' | 'recreated', because?: string): void {
+  admit(job: Job, { metadata }: KubeObject, action: 'deleted' | 'recreated', because?: string): void {
+    const { uid } = metadata;
     const { group: channel, key, work } = job;
     const before = channel.parking.get(key);
     const same = before?.uid === uid ? before : undefined;
     if (!this.config || same?.delete === 'cleared' || (uid && this.admitted.get(job) === uid)) return;
     const park = (request: ParkRequest): Park =>
       new Park({ ...request, uid, recreate: action === 'recreated' || undefined });
-    if (this.protectedIds.has(channel.id)) {
-      const cause = `it would be ${action}, and the guard protects ${channel.id}`;
+    const protector = [channel.id, ...(isOnShelf(metadata) ? [SECRETS] : [])].find((id) => this.protects(id));
+    if (protector) {
+      const cause = `it would be ${action}, and the guard protects ${protector}`;
       throw park({ reason: 'held', cause });
     }
     if (because) throw park({ reason: 'held', cause: `it would be ${action} ${because}` });

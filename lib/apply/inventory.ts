@@ -1,5 +1,6 @@
 import type { Stamp } from '../copy/stamp.ts';
 import type { Key, ObjectMeta } from '../kube/objects.ts';
+import { isOnShelf } from '../shelf/view.ts';
 
 /** What this window has learnt of one key. It is a cache: the target's stamps are the record. */
 export class InventoryEntry {
@@ -8,6 +9,7 @@ export class InventoryEntry {
   uid: string | undefined = undefined;
   version: string | undefined = undefined;
   terminating = false;
+  isShelved = false;
   /** These three come from the stamp. `hash` is set exactly where the object is ours. */
   hash: string | undefined = undefined;
   sourceUid: string | undefined = undefined;
@@ -63,6 +65,7 @@ export class Inventory {
     known.uid = metadata?.uid;
     known.version = metadata?.resourceVersion;
     known.terminating = metadata?.deletionTimestamp !== undefined;
+    known.isShelved = metadata !== undefined && isOnShelf(metadata);
     known.hash = stamp?.hash;
     known.sourceUid = stamp?.uid;
     known.standIn = stamp?.standIn ?? false;

@@ -3,6 +3,7 @@ import type { SyncConfig } from '../config/types.ts';
 import { HELPER_PREFIX } from '../copy/stamp.ts';
 import { hasCode, type Source } from '../kube/api.ts';
 import { compareVersions, type KubeObject, nameOf } from '../kube/objects.ts';
+import { readShelvedSource } from '../shelf/chain.ts';
 import { isStray } from '../state/stray-key.ts';
 import { type ConvergeTools, converge } from './converge.ts';
 import { type Live, readLive } from './copy.ts';
@@ -64,7 +65,9 @@ async function readSource(tools: ReconcileTools, job: Job): Promise<KubeObject |
   if (!tools.source || !channel.spec.source || isStray(key)) return undefined;
   if (channel.lists.isForbidden && work.onDemand) return 'forbidden';
   try {
-    const object = await tools.source.get(channel.spec.source, nameOf(key), { signal: tools.target.signal });
+    const args = [channel.spec.source, nameOf(key), { signal: tools.target.signal }] as const;
+    const shelved = channel.spec.readsShelf ? await readShelvedSource(tools.source, ...args) : undefined;
+    const object = shelved ?? (await tools.source.get(...args));
     if (tools.identities.source.isInDoubt) await tools.identities.source.confirm();
     return object;
   } catch (error) {

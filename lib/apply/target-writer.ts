@@ -1,14 +1,20 @@
 import { Outage } from '../base/errors.ts';
 import { ApiError, type Cluster, type DeleteOptions, type Scope, type WriteOptions } from '../kube/api.ts';
-import type { KubeObject, ObjectName, Resource } from '../kube/objects.ts';
+import type { KubeObject, ObjectMeta, ObjectName, Resource } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
+import { isOnShelf, type ShelfView, viewShelf } from '../shelf/view.ts';
 
-/** The only way to write to the target. Every write passes the lease's fence just before it is sent. */
+/**
+ * The only way to write to the target. Every write passes the lease's fence just before it is sent. One of a shelved
+ * object goes to its entry.
+ */
 export class TargetWriter {
   /** Counts the writes that the target took. */
   accepted = 0;
   /** A write was sent and its answer never came, so it may yet land. */
   unansweredAt = 0;
+  /** For reads. */
+  readonly shelf: ShelfView;
 
   constructor(
     /** For reads. */
@@ -17,7 +23,9 @@ export class TargetWriter {
     readonly signal: AbortSignal,
     private readonly fence: () => void,
     private readonly now: () => number,
-  ) {}
+  ) {
+    this.shelf = viewShelf(cluster);
+  }
 
   get(resource: Resource, name: ObjectName): Promise<KubeObject | undefined> {
     return this.cluster.get(resource, name, { signal: this.signal });
@@ -30,19 +38,23 @@ export class TargetWriter {
   }
 
   create(resource: Resource, body: KubeObject, options?: WriteOptions): Promise<KubeObject> {
-    return this.send((fenced) => this.cluster.create(resource, body, { ...options, ...fenced }));
+    return this.send((fenced) => this.holderOf(body.metadata).create(resource, body, { ...options, ...fenced }));
   }
 
   replace(resource: Resource, body: KubeObject, options?: WriteOptions): Promise<KubeObject> {
-    return this.send((fenced) => this.cluster.replace(resource, body, { ...options, ...fenced }));
+    return this.send((fenced) => this.holderOf(body.metadata).replace(resource, body, { ...options, ...fenced }));
   }
 
-  patch(resource: Resource, name: ObjectName, patch: object): Promise<KubeObject> {
-    return this.send((fenced) => this.cluster.patch(resource, name, patch, fenced));
+  patch(resource: Resource, name: ObjectMeta, patch: object): Promise<KubeObject> {
+    return this.send((fenced) => this.holderOf(name).patch(resource, name, patch, fenced));
   }
 
-  delete(resource: Resource, name: ObjectName, options: DeleteOptions): Promise<KubeObject | undefined> {
-    return this.send((fenced) => this.cluster.delete(resource, name, { ...options, ...fenced }));
+  delete(resource: Resource, name: ObjectMeta, options: DeleteOptions): Promise<KubeObject | undefined> {
+    return this.send((fenced) => this.holderOf(name).delete(resource, name, { ...options, ...fenced }));
+  }
+
+  private holderOf(metadata: ObjectMeta): ShelfView {
+    return isOnShelf(metadata) ? this.shelf : this.cluster;
   }
 
   private async send<T>(write: (options: WriteOptions) => Promise<T>): Promise<T> {

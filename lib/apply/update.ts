@@ -8,6 +8,7 @@ import { STAMP, UNFINISHED } from '../copy/stamp.ts';
 import { hasCode } from '../kube/api.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import type { Profile } from '../profiles/types.ts';
+import { forShelf, isOnShelf } from '../shelf/view.ts';
 import type { Channel } from './channel.ts';
 import { type CopyTools, observe, readLive, reportingLostFields, stamped } from './copy.ts';
 import { Raced } from './failures.ts';
@@ -133,6 +134,15 @@ function nextBody(
   live: KubeObject,
   kind: UpdateKind,
 ): KubeObject {
+  if (isOnShelf(live.metadata)) {
+    // Nothing in the target has a say in a shelved object, so there is nothing to merge or keep.
+    const { labels, annotations, ownerReferences, generateName } = wanted.metadata;
+    const { managedFields: _managedFields, ...metadata } = live.metadata;
+    return forShelf(channel.id, {
+      ...wanted,
+      metadata: { ...metadata, labels, annotations, ownerReferences, generateName },
+    });
+  }
   const mode = { repairOnly: kind !== 'change', keepOthers: !tools.profile.repairsDrift };
   const statusIsPlain = !hasStatusSubresource(channel) && wanted.status !== undefined;
   const next = mergeOnto(wanted, live, mode);

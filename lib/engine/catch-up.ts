@@ -61,9 +61,9 @@ function isOverdue(channel: Channel): boolean {
   return streaksOf(channel).some((streak) => streak.isOverdue);
 }
 
-function hasNoBacklog({ reflectors, copyReflector }: Channel): boolean {
+function hasNoBacklog({ reflectors, copyReflectors }: Channel): boolean {
   // A failure is cleared only when a watch works again. Ending before that would leave it in the status.
-  const all = [...reflectors.values(), ...(copyReflector ? [copyReflector] : [])];
+  const all = [...reflectors.values(), ...copyReflectors.values()];
   return all.every(({ isCaughtUp, failure }) => isCaughtUp && failure === undefined);
 }
 

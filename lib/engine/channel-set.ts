@@ -1,5 +1,6 @@
 import { Channel, type Channels } from '../apply/channel.ts';
 import type { Clock } from '../base/clock.ts';
+import type { Resource } from '../kube/objects.ts';
 import { DEFINITIONS, distinctResources } from '../kube/well-known.ts';
 import { type ChannelSpec, type Layout, withoutSource } from '../plan/layout.ts';
 import type { Profile } from '../profiles/types.ts';
@@ -60,6 +61,12 @@ export class ChannelSet implements Channels {
     return specs.get(resource)?.source !== undefined || awaiting.includes(resource) || unreachable.has(resource);
   }
 
+  awaited(): Resource[] {
+    const { awaiting, specs, source } = this.#layout;
+    const isComing = (id: string): boolean => awaiting.includes(id) || (specs.has(id) && !this.#channels.has(id));
+    return source.resources.filter(({ id }) => isComing(id));
+  }
+
   /** The target does not serve this custom resource yet, but its definition is on its way there. */
   isAboutToBeServed(resource: string): boolean {
     const definitions = this.get(DEFINITIONS);
@@ -111,8 +118,10 @@ export class ChannelSet implements Channels {
     const missing = [...this.#layout.specs.values()].filter(({ id }) => !this.#channels.has(id));
     return missing.map((spec) => {
       const mayBeForbidden = this.#makings.pipeline.namespaceScoped && !spec.source?.namespaced && !spec.named;
+      // Roles that were printed before the shelf existed lack the kinds that are shelved by default.
+      const isNewDefault = spec.rule.shelf?.besideForeign && !spec.named;
       const saved = carriedOver(this.#saved.get(spec.id), spec);
-      return this.#make({ ...spec, optional: spec.onlyIfNeeded || mayBeForbidden }, saved);
+      return this.#make({ ...spec, optional: spec.onlyIfNeeded || mayBeForbidden || isNewDefault }, saved);
     });
   }
 
@@ -123,8 +132,16 @@ export class ChannelSet implements Channels {
   }
 }
 
-function describe({ source, target, onlyIfNeeded }: ChannelSpec): string {
-  return JSON.stringify([source?.version, target.id, target.version, target.subresources, onlyIfNeeded]);
+function describe({ source, target, onlyIfNeeded, readsShelf, isUnserved }: ChannelSpec): string {
+  return JSON.stringify([
+    source?.version,
+    target.id,
+    target.version,
+    target.subresources,
+    onlyIfNeeded,
+    readsShelf,
+    isUnserved,
+  ]);
 }
 
 /** Cursors are of no use once the version that is read, or whether the source is read at all, has changed. */
@@ -135,6 +152,7 @@ function carriedOver(saved: ResourceState | undefined, spec: ChannelSpec): Resou
     ...saved,
     cursors: {},
     targetCursor: undefined,
+    shelfCursor: undefined,
     list: { verifyAfter: '0', newConfig: saved.list?.newConfig },
   };
 }

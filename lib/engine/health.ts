@@ -5,9 +5,10 @@ import { hasCode } from '../kube/api.ts';
 import type { FailureStreak } from '../kube/failure-streak.ts';
 
 /** The failures of a channel's watches and lists, the source's first. */
-function readFailures({ reflectors, copyReflector, lists }: Channel): ListFailure[] {
+function readFailures({ reflectors, copyReflectors, lists }: Channel): ListFailure[] {
   const all: ListFailure[] = [...reflectors.values()].map(({ failure }) => ({ side: 'source', error: failure }));
-  all.push({ side: 'target', error: copyReflector?.failure }, ...(lists.failure ? [lists.failure] : []));
+  for (const { failure } of copyReflectors.values()) all.push({ side: 'target', error: failure });
+  if (lists.failure) all.push(lists.failure);
   return all.filter(({ error }) => error !== undefined);
 }
 
@@ -17,8 +18,8 @@ export function isFailing(channel: Channel): boolean {
 }
 
 /** The streaks of a channel's watches and lists. A list that is being tried again may yet succeed. */
-export function streaksOf({ reflectors, copyReflector, lists, listFailures }: Channel): FailureStreak[] {
-  const streaks = [...reflectors.values(), copyReflector].map((reflector) => reflector?.failures);
+export function streaksOf({ reflectors, copyReflectors, lists, listFailures }: Channel): FailureStreak[] {
+  const streaks = [...reflectors.values(), ...copyReflectors.values()].map(({ failures }) => failures);
   const isRetrying = lists.state.is === 'running' && !listFailures?.isRefused;
   return [...streaks, isRetrying ? undefined : listFailures].filter((streak) => streak !== undefined);
 }

@@ -1,5 +1,6 @@
 import type { Channel, Channels } from '../apply/channel.ts';
 import { identify } from '../apply/copy.ts';
+import type { Inventory } from '../apply/inventory.ts';
 import type { ListPosition } from '../apply/lists.ts';
 import { burstFor } from '../apply/queue.ts';
 import type { Work } from '../apply/work.ts';
@@ -11,7 +12,7 @@ import { type ListedPage, listObjects, listPagesLazily, readAhead } from '../kub
 import type { ListRequest } from '../state/records.ts';
 import { isStray } from '../state/stray-key.ts';
 import { describeFailure, isFailing } from './health.ts';
-import type { IntakeTools } from './watches.ts';
+import { type IntakeTools, partsOfSource } from './watches.ts';
 
 export type ListTools = IntakeTools & { channels: Channels };
 
@@ -53,7 +54,7 @@ function mayList(tools: ListTools, channel: Channel): boolean {
   if (channel.lists.state.is !== 'owed') return false;
   // A list that began before its watch could miss a change made between the two.
   for (const reflector of channel.reflectors.values()) if (!reflector.isPositioned) return false;
-  if (channel.copyReflector?.isPositioned === false) return false;
+  for (const reflector of channel.copyReflectors.values()) if (!reflector.isPositioned) return false;
   const rank = (other: Channel): number => (other.rule.rank ?? 0) * (other.spec.source ? 1 : -1);
   let running = 0;
   for (const other of tools.channels.all()) {
@@ -110,9 +111,9 @@ class Relist {
     const { tools, channel, signal } = this;
     const options = { metadataOnly: true, limit: tools.timing.pageSize, signal };
     const unmapped = new Map(Object.entries(tools.sync.namespaceMap).map(([from, to]) => [to, from]));
-    await channel.inventory.reload(async (found) => {
+    const load = async (holder: Source, found: Inventory['observe']): Promise<void> => {
       // Foreign objects are listed too, so that a conflict is seen without a write that fails.
-      for await (const { metadata } of listObjects(tools.target.cluster, channel.target, options)) {
+      for await (const { metadata } of listObjects(holder, channel.target, options)) {
         const copy = identify(tools, channel, metadata);
         if (copy) found(copy[0], metadata, copy[1]);
         // A stray copy also occupies the place of another key. A stray Namespace counts there only once taken over.
@@ -123,17 +124,21 @@ class Relist {
         const key = keyOf({ name: sourceName, namespace: namespace && (unmapped.get(namespace) ?? namespace) });
         if (keyOf(channel.placeOf(key)) === keyOf(metadata)) found(key, metadata);
       }
+    };
+    await channel.inventory.reload(async (found) => {
+      // What is found first stands, and an entry on the shelf hides an object of the same name.
+      await channel.fromShelf(() => load(tools.target.shelf, found));
+      if (!channel.spec.isUnserved) await load(tools.target.cluster, found);
     });
   }
 
   private async applyPages(source: Source, resource: Resource): Promise<void> {
     const { tools, channel, progress, request, signal } = this;
-    const scopes = tools.pipeline.scopes(resource, tools.needed.mayInclude(channel.id));
-    for (const [index, scope] of scopes.entries()) {
+    for (const [index, { cluster, scope }] of partsOfSource(tools, channel, source, resource).entries()) {
       if (index < (request.scope ?? 0)) continue;
       const from = index === request.scope ? request.continue : undefined;
       const options = { ...scope, continue: from, limit: tools.timing.pageSize, signal };
-      for await (const page of readAhead(this.confirmedPages(source, resource, options))) {
+      for await (const page of readAhead(this.confirmedPages(cluster, resource, options))) {
         for (const body of page.items) {
           if (this.credit-- === 0) await this.room();
           const key = keyOf(body.metadata);
@@ -143,7 +148,12 @@ class Relist {
           // A key that the watch has touched has a newer body. In a resumed list any body may be outdated, so it is `replayed`.
           const isTouched = known.listed === channel.lists.count;
           known.listed = channel.lists.count;
-          if (!isTouched) this.enqueue(key, { body, verify, replayed: from !== undefined });
+          if (!isTouched)
+            this.enqueue(key, {
+              body: channel.spec.readsShelf ? undefined : body,
+              verify,
+              replayed: from !== undefined,
+            });
           else if (verify) this.enqueue(key, { verify });
         }
         progress.head = page.continue ? { scope: index, continue: page.continue } : { scope: index + 1 };
@@ -165,9 +175,9 @@ class Relist {
   /** Pruning needs one list that covers every key, and the pages of earlier windows are forgotten. */
   private async markPresent(source: Source, resource: Resource): Promise<void> {
     const { tools, channel, signal } = this;
-    for (const scope of tools.pipeline.scopes(resource, tools.needed.mayInclude(channel.id))) {
+    for (const { cluster, scope } of partsOfSource(tools, channel, source, resource)) {
       const options = { ...scope, metadataOnly: true, limit: tools.timing.pageSize, signal };
-      for await (const { metadata } of listObjects(source, resource, options))
+      for await (const { metadata } of listObjects(cluster, resource, options))
         channel.inventory.get(keyOf(metadata)).listed = channel.lists.count;
     }
   }

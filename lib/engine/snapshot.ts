@@ -34,7 +34,7 @@ export function snapshot(
 
 /** One channel's state. `fitting` holds the parked keys that the checkpoint has room for; by default, all. */
 export function stateOf(sync: string, channel: Channel, fitting?: Set<Parked>): ResourceState {
-  const { spec, lists, parking, reflectors, copyReflector } = channel;
+  const { spec, lists, parking, reflectors, copyReflectors } = channel;
   const parked = parking.all();
   const fits = (entry: Parked): boolean => fitting?.has(entry) ?? true;
   const unlisted = parked.filter((entry) => !fits(entry));
@@ -49,7 +49,9 @@ export function stateOf(sync: string, channel: Channel, fitting?: Set<Parked>): 
     version: spec.source?.version,
     inactive: !spec.source || lists.isForbidden || undefined,
     cursors,
-    targetCursor: copyReflector?.cursor,
+    targetCursor: copyReflectors.get('live')?.cursor,
+    shelved: channel.usesShelf || undefined,
+    shelfCursor: copyReflectors.get('shelf')?.cursor,
     list: unlisted.length > 0 ? { verifyAfter: list?.verifyAfter, newConfig: list?.newConfig } : list,
     listed: lists.hasFirst || undefined,
     currentAt: isBehind ? undefined : Math.min(...times) || undefined,

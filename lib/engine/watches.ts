@@ -5,11 +5,13 @@ import type { Needed } from '../apply/needed.ts';
 import type { WorkQueue } from '../apply/work.ts';
 import type { Conditions } from '../base/conditions.ts';
 import { SYNC_LABEL } from '../copy/stamp.ts';
-import { hasCode } from '../kube/api.ts';
-import { compareVersions, keyOf } from '../kube/objects.ts';
+import { hasCode, type Scope, type Source } from '../kube/api.ts';
+import { compareVersions, keyOf, type Resource } from '../kube/objects.ts';
 import { type Change, Reflector } from '../kube/reflector.ts';
 import { restoredSource } from '../plan/halt.ts';
+import { SHELF_SCOPE } from '../plan/layout.ts';
 import type { Pipeline } from '../rules/types.ts';
+import { readShelf } from '../shelf/view.ts';
 import { describeFailure } from './health.ts';
 import type { Mode } from './mode.ts';
 import type { Reporter } from './reporter.ts';
@@ -31,15 +33,27 @@ export type WatchTools = IntakeTools & Pick<Mode, 'profile' | 'endsWhenCaughtUp'
 /** Past this many dirty keys, a list is cheaper than remembering more. */
 const MOST_DIRTY_KEYS = 250_000;
 
+/** What is listed and watched for one resource. Where the source is a standby too, that includes its shelf. */
+export function partsOfSource(
+  { pipeline, needed }: IntakeTools,
+  channel: Channel,
+  source: Source,
+  resource: Resource,
+): Array<{ name: string; cluster: Source; scope: Scope }> {
+  const parts = pipeline
+    .scopes(resource, needed.mayInclude(channel.id))
+    .map((scope) => ({ name: scope.namespace ?? scope.fieldSelector ?? '*', cluster: source, scope }));
+  return channel.spec.readsShelf ? [...parts, { name: SHELF_SCOPE, cluster: readShelf(source), scope: {} }] : parts;
+}
+
 /** Opens the watches on the source that feed one channel. */
 export function watchSource(tools: WatchTools, channel: Channel): Reflector[] {
-  const { source, pipeline, needed, identities, profile, sync } = tools;
+  const { source, identities, profile, sync } = tools;
   const resource = channel.spec.source;
   if (!source || !resource) return [];
-  return pipeline.scopes(resource, needed.mayInclude(channel.id)).map((scope) => {
-    const name = scope.namespace ?? scope.fieldSelector ?? '*';
+  return partsOfSource(tools, channel, source, resource).map(({ name, cluster, scope }) => {
     const reflector: Reflector = new Reflector({
-      cluster: source,
+      cluster,
       resource,
       scope,
       cursor: channel.saved.cursors[name],
@@ -57,15 +71,20 @@ export function watchSource(tools: WatchTools, channel: Channel): Reflector[] {
   });
 }
 
-/** Opens the watch on a channel's copies, where the profile answers changes to them. */
+/** Opens the watches on a channel's copies, where the profile answers changes to them. */
 export function watchCopies(tools: WatchTools, channel: Channel): Reflector[] {
   if (!tools.profile.repairsDrift && !channel.rule.restoresCopies) return [];
+  const live = watchCopiesIn(tools, channel, 'live');
+  return channel.rule.shelf?.takesNew ? [live, watchCopiesIn(tools, channel, 'shelf')] : [live];
+}
+
+function watchCopiesIn(tools: WatchTools, channel: Channel, place: 'live' | 'shelf'): Reflector {
   const reflector: Reflector = new Reflector({
-    cluster: tools.target.cluster,
+    cluster: place === 'live' ? tools.target.cluster : tools.target.shelf,
     resource: channel.target,
     scope: { labelSelector: `${SYNC_LABEL}=${tools.sync.name}` },
     metadataOnly: !channel.rule.restoresCopies,
-    cursor: channel.saved.targetCursor,
+    cursor: place === 'live' ? channel.saved.targetCursor : channel.saved.shelfCursor,
     ...paceOf(tools),
     confirmCluster: tools.identities.target.confirm,
     onChange: (change) => onCopyChange(tools, channel, change),
@@ -73,8 +92,8 @@ export function watchCopies(tools: WatchTools, channel: Channel): Reflector[] {
       channel.lists.request({ verifyAfter: (gap !== 'went-back' && oldCursor) || '0' }),
     onState: () => onState(tools, channel, reflector, 'target'),
   });
-  channel.copyReflector = reflector;
-  return [reflector];
+  channel.copyReflectors.set(place, reflector);
+  return reflector;
 }
 
 function paceOf({ clock, timing: { watchSeconds, outageMs }, endsWhenCaughtUp }: WatchTools) {
@@ -90,7 +109,9 @@ function onSourceChange(tools: WatchTools, channel: Channel, change: Change): vo
   }
   // The running list's page may be older than this event.
   if (channel.lists.state.is === 'running') channel.inventory.get(key).listed = channel.lists.count;
-  const news = type === 'DELETED' ? { deletedAt: object.metadata.resourceVersion } : { body: object, bytes, replayed };
+  // A key may be both live and shelved in the source, and only a read tells which of the two counts.
+  const body = channel.spec.readsShelf ? {} : { body: object, bytes, replayed };
+  const news = type === 'DELETED' ? { deletedAt: object.metadata.resourceVersion } : body;
   tools.queue.add(channel, key, { lane: 'live', ...news, arrivedAt: tools.clock.now(), pins: [change.pin()] });
 }
 
@@ -111,6 +132,8 @@ function onCopyChange(tools: WatchTools, channel: Channel, change: Change): void
   tools.queue.add(channel, key, { lane: 'live', verify: 'copy', ...news, pins: [change.pin()] });
 }
 
+const isPositioned = ({ reflectors }: Channel): boolean => [...reflectors.values()].every((each) => each.isPositioned);
+
 function onState(tools: WatchTools, channel: Channel, { failure }: Reflector, side: 'source' | 'target'): void {
   tools.conditions.notify();
   if (failure === undefined || tools.endsWindow(failure)) return;
@@ -119,6 +142,8 @@ function onState(tools: WatchTools, channel: Channel, { failure }: Reflector, si
     tools.note(`${channel.id} are not copied, because the source forbids reading them`);
     return;
   }
+  // The source may be about to forbid it too. If it does not, the status shows this failure.
+  if (channel.spec.optional && hasCode(failure, 403) && !isPositioned(channel)) return;
   if (hasCode(failure, 404)) tools.requestDiscovery();
   else tools.identities[side].doubt();
   tools.emit({

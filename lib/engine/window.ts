@@ -4,6 +4,7 @@ import { Outage, SyncError } from '../base/errors.ts';
 import { ApiError, type Source } from '../kube/api.ts';
 import { Halt, promoted } from '../plan/halt.ts';
 import { checkStart, type Findings, refusePromoted, type Start, standingStop } from '../plan/start.ts';
+import { closeShelf } from '../shelf/view.ts';
 import { isHeld, Lease } from '../state/lease.ts';
 import type { Checkpoint, Control } from '../state/records.ts';
 import { statusOf } from '../state/status.ts';
@@ -132,7 +133,10 @@ async function runToResult(session: Session, isChanged: boolean, findings?: Find
   if (ending.failure) throw ending.failure;
   const status = session.status(last);
   const isClear = status.parkedCount + status.heldCount === 0 && !status.resources.some(({ error }) => error);
-  if (!source && ending.reason === 'caught-up' && isClear) await deleteState(store, sync.name);
+  if (!source && ending.reason === 'caught-up' && isClear) {
+    if (session.channels.all().some(({ rule }) => rule.shelf)) await closeShelf(session.mode.target, sync.name);
+    await deleteState(store, sync.name);
+  }
   session.mode.onEvent?.({ type: 'status', status });
   const { counts, lists } = reporter;
   return { sync: sync.name, ended: ending.reason ?? 'interrupted', counts, lists, status };

@@ -2,11 +2,12 @@ import { stateNamespace } from '../config/state-place.ts';
 import type { SyncConfig } from '../config/types.ts';
 import type { Discovery } from '../kube/api.ts';
 import type { Resource } from '../kube/objects.ts';
-import { distinctResources, NAMESPACES } from '../kube/well-known.ts';
+import { distinctResources, NAMESPACES, SECRETS } from '../kube/well-known.ts';
 import { forbidsKubelets, NODE_LEASE_NAMESPACE } from '../plan/live-target.ts';
 import type { Plan, PlannedResource } from '../plan/resources.ts';
 import type { Profile } from '../profiles/types.ts';
 import type { Pipeline } from '../rules/types.ts';
+import { SHELF_NAMESPACE } from '../shelf/entry.ts';
 
 // The one account of what a sync asks of each cluster. `rbac` prints it, and `doctor` checks it.
 
@@ -33,6 +34,8 @@ export interface Setup {
   target: Discovery;
   /** Resources that the state remembers. Copies of one that was dropped have still to be deleted. */
   earlier: string[];
+  /** The source is a standby too, and has a shelf. */
+  isChained?: boolean;
 }
 
 type Grant = Omit<Permission, 'verb' | 'group' | 'resource'> & { subresource?: string };
@@ -88,7 +91,12 @@ export function isCustom({ group }: Pick<Resource, 'group'>): boolean {
   return group.includes('.') && !BUILT_IN_GROUP.test(group);
 }
 
-function sourcePermissions({ sync, plan, pipeline }: Setup): Permission[] {
+function shelfPermissions(verbs: string[]): Permission[] {
+  const namespace = SHELF_NAMESPACE;
+  return [...allow(verbs, SECRETS, { namespace }), ...allow(['get'], NAMESPACES, { namespace })];
+}
+
+function sourcePermissions({ sync, plan, pipeline, isChained }: Setup): Permission[] {
   const reads = ({ id, source, named, onlyIfNeeded }: PlannedResource): Permission[] => {
     const isOptional = onlyIfNeeded || (pipeline.namespaceScoped && !source.namespaced && !named);
     const without = isOptional ? 'these kinds are not copied, or get stand-ins' : undefined;
@@ -99,7 +107,8 @@ function sourcePermissions({ sync, plan, pipeline }: Setup): Permission[] {
   const all = [...plan.planned, ...plan.awaiting].flatMap(reads);
   // A Role can grant its own Namespace. The guard reads that, to hold the contents of one that is being deleted.
   const guarded = sync.guard?.protect.length ? all.flatMap(({ namespace }) => namespace ?? []) : [];
-  return [...IDENTITY, ...all, ...guarded.flatMap((namespace) => allow(['get'], NAMESPACES, { namespace }))];
+  const shelf = isChained ? shelfPermissions(['get', 'list', 'watch']) : [];
+  return [...IDENTITY, ...all, ...shelf, ...guarded.flatMap((namespace) => allow(['get'], NAMESPACES, { namespace }))];
 }
 
 function copyPermissions(
@@ -112,11 +121,14 @@ function copyPermissions(
   // To take finalizers off a deleted copy, and the stamp off an adopted one.
   if (profile.finishesDeletes || sync.onConflict === 'adopt') verbs.push('patch');
   const steps = [...(rule.steps ?? []), ...(profile.finishesDeletes && rule.finalize ? [rule.finalize] : [])];
-  // A standby copies no status, but promotion tells a CronJob which runs the source has made.
+  // A standby copies only a finished Job's status, and promotion tells a CronJob which runs the source has made.
   const writesStatus =
-    target.subresources.includes('status') && (profile.name !== 'standby' || id === 'cronjobs.batch');
+    target.subresources.includes('status') &&
+    (profile.name !== 'standby' || ['jobs.batch', 'cronjobs.batch'].includes(id));
   return [
+    // A shelved copy needs these too: promotion creates it, and one that is live already stays so.
     ...allow(verbs, id),
+    ...(rule.shelf ? shelfPermissions(verbs) : []),
     ...steps.flatMap(({ method, subresource }) =>
       allow([method === 'create' ? 'create' : 'update'], id, { subresource }),
     ),

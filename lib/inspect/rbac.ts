@@ -5,6 +5,8 @@ import type { SyncConfig } from '../config/types.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { IGNORE } from '../kube/well-known.ts';
 import { withStore } from '../run/connect.ts';
+import { SHELF_NAMESPACE } from '../shelf/entry.ts';
+import { shelfNamespace } from '../shelf/view.ts';
 import { readCheckpoint } from '../state/sync-state.ts';
 import { neededPermissions, type Permission, type Side } from './permissions.ts';
 import { closeBoth, planSetup, reachBoth } from './survey.ts';
@@ -45,6 +47,8 @@ export function rbacObjects(sync: string, side: Side, permissions: Permission[],
       metadata: { name, ...(namespace && { namespace }), annotations: { [IGNORE]: 'true' } },
     });
     return [
+      // The Role is applied before the sync first runs.
+      ...(side === 'target' && namespace === SHELF_NAMESPACE ? [shelfNamespace()] : []),
       { ...head(kind), rules: rulesFor(same) },
       { ...head(`${kind}Binding`), roleRef: { apiGroup: RBAC, kind, name }, subjects },
     ];

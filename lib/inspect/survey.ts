@@ -1,11 +1,12 @@
 import { messageOf, SyncError } from '../base/errors.ts';
 import { isCluster, type SyncConfig } from '../config/types.ts';
 import { type Discovery, hasCode, type Source } from '../kube/api.ts';
-import { resolveName } from '../plan/layout.ts';
+import { checkStandbyNames, resolveName } from '../plan/layout.ts';
 import { planResources } from '../plan/resources.ts';
 import { profileFor } from '../profiles/index.ts';
 import { pipelineFor } from '../rules/pipeline.ts';
 import { connectLambda, openCluster, openSource } from '../run/connect.ts';
+import { hasShelf } from '../shelf/view.ts';
 import type { Checkpoint } from '../state/records.ts';
 import { isCustom, type Setup, type Side } from './permissions.ts';
 
@@ -14,6 +15,7 @@ export const PATIENCE_MS = 10_000;
 export interface Reached {
   cluster: Source;
   discovery: Discovery;
+  hasShelf?: boolean;
 }
 
 /** Connects and reads discovery, which any signed-in user may. The caller closes the cluster. */
@@ -24,7 +26,9 @@ async function reach(sync: SyncConfig, side: Side, target?: Source): Promise<Rea
     : openCluster(sync.target, { side, limits }));
   const signal = AbortSignal.timeout(PATIENCE_MS);
   try {
-    return { cluster, discovery: await cluster.discover({ signal }) };
+    const discovery = await cluster.discover({ signal });
+    const mayChain = side === 'source' && profileFor(sync).isPromotable;
+    return { cluster, discovery, hasShelf: mayChain && (await hasShelf(cluster, signal)) };
   } catch (error) {
     cluster.close();
     if (error instanceof SyncError) throw error;
@@ -82,7 +86,19 @@ export async function planSetup(
   const resolve = (name: string) => resolveName(sync.name, { source, target }, name);
   const protectedNames = (sync.guard?.protect ?? []).filter((name) => name.split('.').length <= 2);
   for (const name of [...Object.keys(sync.keepFields), ...protectedNames]) resolve(name);
+  checkStandbyNames({ sync, profile }, { source, target });
+  const mayChain = [...plan.planned, ...plan.awaiting].some(({ rule }) => rule.shelf);
+  const isChained = mayChain && 'hasShelf' in sides.source && sides.source.hasShelf;
   // Plugins have no say in what is listed.
   const pipeline = await pipelineFor({ ...sync, plugins: [] }, connectLambda)(resolve);
-  return { sync, profile, pipeline, plan, source, target, earlier: states.map(([id, { copiedAs }]) => copiedAs ?? id) };
+  return {
+    sync,
+    profile,
+    pipeline,
+    plan,
+    source,
+    target,
+    isChained,
+    earlier: states.map(([id, { copiedAs }]) => copiedAs ?? id),
+  };
 }

@@ -1,9 +1,10 @@
 import type { SyncConfig } from '../config/types.ts';
 import type { Discovery, Source } from '../kube/api.ts';
 import type { Resource } from '../kube/objects.ts';
-import { remedyForUnknown, resolveResourceName } from '../kube/resource-names.ts';
-import { DEFINITIONS, distinctResources } from '../kube/well-known.ts';
+import { isBuiltInGroup, remedyForUnknown, resolveResourceName } from '../kube/resource-names.ts';
+import { coreResource, DEFINITIONS, distinctResources } from '../kube/well-known.ts';
 import type { KindRule, Profile } from '../profiles/types.ts';
+import { hasShelf } from '../shelf/view.ts';
 import type { ResourceState } from '../state/records.ts';
 import { definitionCheck, type PlannedResource, planResources, resourceError } from './resources.ts';
 
@@ -17,7 +18,14 @@ export interface ChannelSpec extends Partial<PlannedResource> {
   /** A source that forbids it is noted, and is no failure. */
   optional?: boolean;
   keepFields?: string[];
+  /** The source is a standby too, and may have objects of this resource on its shelf. */
+  readsShelf?: boolean;
+  /** The target no longer serves the resource, so only shelved copies are left. */
+  isUnserved?: boolean;
 }
+
+/** Names the cursor of the watch on a source's shelf. No namespace can have this name. */
+export const SHELF_SCOPE = '(shelf)';
 
 /** The channels that a window should have, by the clusters' discovery at one moment. */
 export interface Layout {
@@ -59,7 +67,14 @@ export async function discoverLayout(
     const known = new Set(Object.keys(saved));
     const plan = await planResources({ sync, profile, source, target, hasDefinition, known });
     const keepFields = keptFields(options, layout);
-    const specOf = (each: PlannedResource) => [each.id, { ...each, keepFields: keepFields.get(each.id) }] as const;
+    checkStandbyNames(options, layout);
+    const mayChain = [...plan.planned, ...plan.awaiting].some(({ rule }) => rule.shelf);
+    const isChained = mayChain && (await hasShelf(options.source, signal));
+    const specOf = (each: PlannedResource): [string, ChannelSpec] => {
+      // A source that will no longer say must not seem to have lost what is on its shelf.
+      const readsShelf = each.rule.shelf && (isChained ?? saved[each.id]?.cursors[SHELF_SCOPE] !== undefined);
+      return [each.id, { ...each, keepFields: keepFields.get(each.id), readsShelf }];
+    };
     // A diff shows the objects that would follow their definitions.
     layout.specs = new Map([...plan.planned, ...(isRehearsal ? plan.awaiting : [])].map(specOf));
     layout.awaiting = isRehearsal ? [] : plan.awaiting.map(({ id }) => id);
@@ -71,24 +86,51 @@ export async function discoverLayout(
   const inTarget = distinctResources(target.resources);
   for (const [id, state] of Object.entries(saved)) {
     if (layout.specs.has(id) || layout.unreachable.has(id) || layout.awaiting.includes(id)) continue;
-    const copies = inTarget.get(state.copiedAs ?? id);
+    const served = inTarget.get(state.copiedAs ?? id);
     const group = id.split('.').slice(1).join('.');
+    const isUnserved = !served && state.shelved && !target.unavailable.has(group);
+    const copies = isUnserved ? knownByIdAlone(id, group) : served;
     const down = (copies ? source : target).unavailable.get(group);
     if (down) layout.unreachable.set(id, `the ${copies ? 'source' : 'target'}'s API for it is down: ${down}`);
     if (down || !copies) continue;
     // An API server that is starting shows only part of its resources, so absence from discovery proves nothing.
     const isInDoubt = options.source && !state.inactive && !inSource.has(id) && isAskedFor(options, copies);
-    if (isInDoubt && !(await isDefinitionDeleted(id))) {
+    if (isInDoubt && !(await isDefinitionDeleted(id, isUnserved && !isBuiltInGroup(group)))) {
       layout.unreachable.set(id, 'the source no longer serves it. Its copies stay until it is left out of "resources"');
     } else {
-      layout.specs.set(id, withoutSource(options, id, copies));
+      layout.specs.set(id, { ...withoutSource(options, id, copies), isUnserved });
     }
   }
   return layout;
 
-  async function isDefinitionDeleted(id: string): Promise<boolean> {
+  async function isDefinitionDeleted(id: string, isGoneInTarget = false): Promise<boolean> {
     const inTargetToo = inTarget.has(DEFINITIONS) ? definitionCheck(options.target, target, signal) : undefined;
-    return (await hasDefinition?.(id)) === false && (await inTargetToo?.(id)) === true;
+    return (await hasDefinition?.(id)) === false && (isGoneInTarget || (await inTargetToo?.(id)) === true);
+  }
+}
+
+/** Enough of a resource to find its entries on the shelf. */
+function knownByIdAlone(id: string, group: string): Resource {
+  const [plural = id] = id.split('.');
+  return { ...coreResource(plural, { namespaced: true }), id, group, plural };
+}
+
+/** Throws where a name in `standby` is unknown, or `live` names what is never shelved. */
+export function checkStandbyNames(
+  { sync, profile }: Pick<Options, 'sync' | 'profile'>,
+  layout: Pick<Layout, 'source' | 'target'>,
+): void {
+  const { live = [], owned = [] } = sync.standby as { live?: string[]; owned?: string[] };
+  for (const name of owned) resolveName(sync.name, layout, name);
+  for (const name of live) {
+    // A full name may be of a resource that is not served at present.
+    const named =
+      name.split('.').length > 2 && sync.resources.includes(name)
+        ? resolveResourceName(name, layout.source.resources)
+        : resolveName(sync.name, layout, name);
+    if (named.every((resource) => profile.rule(resource).shelf)) continue;
+    const remedy = 'take it out of "standby.live". To run workloads, set "standby.replicas: source"';
+    throw resourceError(sync.name, name, 'it is never shelved, so it cannot be made live', remedy);
   }
 }
 

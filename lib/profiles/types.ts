@@ -15,7 +15,7 @@ export interface RuleContext {
   source: KubeObject;
   /**
    * The UID of the target's object for a source object, which is copied first if need be. Undefined where it is
-   * not copied, or where `sourceUid` is given and the copy is of another object of that name.
+   * not copied, or where `sourceUid` is given and the copy is of another object of that name. `ON_SHELF` where it is shelved.
    */
   uidInTarget(ref: Ref, sourceUid?: string): Promise<string | undefined>;
   /** Points an owner reference of `source` at the owner's copy. Undefined where the owner is not copied. */
@@ -62,6 +62,16 @@ export interface Obstacle {
   giveWay(other: KubeObject, desired: KubeObject): Array<(other: KubeObject) => void>;
 }
 
+/** For a kind whose copies can be kept inert on the shelf (lib/shelf). */
+export interface Shelving {
+  /** New copies are shelved. If not, shelved ones are made live. A live copy always stays live. */
+  takesNew: boolean;
+  /** The target's own object of that name is no conflict: the copy is shelved all the same. */
+  besideForeign?: boolean;
+  /** True where that object must then be deleted, because the sync stops what it relies on. */
+  displaces?(live: KubeObject, context: RuleContext): Promise<boolean>;
+}
+
 /**
  * All that is special about one kind under one profile. In order, an object meets:
  * `skip`, the selection, `asWritten`, the user's transforms, `shape`, the namespace map, the hash, `needs`, `resolve`, and then
@@ -72,6 +82,7 @@ export interface KindRule {
   rank?: number;
   /** The copy is of another resource. `shape` must then make a body of that kind; the engine names it. */
   copyAs?: { resource: string; name(sourceName: string): string };
+  shelf?: Shelving;
   /** Why the profile does not copy this object. A copy that exists is deleted. */
   skip?(source: KubeObject): string | undefined;
   /** The object as its author meant it, where the source holds it in another form. It leaves `source` unchanged. */

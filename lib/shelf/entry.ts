@@ -56,7 +56,7 @@ function marksOf({ labels = {}, annotations = {} }: ObjectMeta): Pick<ObjectMeta
 
 /** The Secrets that hold `object`. The parts must be written first, and their names change with the content. */
 export function pack(resource: string, object: KubeObject): { entry: KubeObject; parts: KubeObject[] } {
-  const { uid, resourceVersion, creationTimestamp, managedFields, ...metadata } = object.metadata;
+  const { uid, resourceVersion, creationTimestamp, deletionTimestamp, managedFields, ...metadata } = object.metadata;
   const { [SYNC_LABEL]: _sync, ...labels } = metadata.labels ?? {};
   const { [STAMP]: _stamp, [ORIGIN]: _origin, [SHELVED]: _shelved, ...annotations } = metadata.annotations ?? {};
   const bytes = gzipSync(stringifyJson({ ...object, metadata: { ...metadata, labels, annotations } }));

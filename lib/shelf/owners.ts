@@ -7,6 +7,9 @@ import type { KubeObject, OwnerReference } from '../kube/objects.ts';
 
 export const SHELVED_OWNERS = `${PREFIX}shelved-owners`;
 
+/** Stands for the UID of a shelved object. */
+export const ON_SHELF = 'on-shelf';
+
 export type ShelvedOwner = Omit<OwnerReference, 'uid'>;
 
 export function noteShelvedOwners({ metadata }: KubeObject, owners: OwnerReference[]): void {

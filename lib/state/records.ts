@@ -31,6 +31,9 @@ const resourceStateSchema = z.looseObject({
   /** The source's cursor for each watched namespace; `*` is the whole cluster. */
   cursors: z.record(z.string(), z.string()),
   targetCursor: z.string().optional(),
+  /** Copies are, or may be, on the target's shelf. The cursor is that of the watch on their entries. */
+  shelved: z.boolean().optional(),
+  shelfCursor: z.string().optional(),
   /** A list that is owed or under way. */
   list: z
     .looseObject({

@@ -1,6 +1,7 @@
 import { cloneJson } from '../../base/json.ts';
 import type { KubeObject, OwnerReference } from '../../kube/objects.ts';
 import { LAST_APPLIED } from '../../kube/well-known.ts';
+import { noteShelvedOwners, ON_SHELF } from '../../shelf/owners.ts';
 import type { RuleContext } from '../types.ts';
 
 const ANNOTATIONS_LIMIT = 256 * 1024;
@@ -39,13 +40,16 @@ export function copyOwners(copy: KubeObject, { metadata }: KubeObject): void {
 }
 
 /** The target's garbage collector deletes an object whose owner it does not know, so such an owner is dropped. */
-export async function remapOwners({ metadata }: KubeObject, context: RuleContext): Promise<void> {
+export async function remapOwners(copy: KubeObject, context: RuleContext): Promise<void> {
+  const { metadata } = copy;
   if (!metadata.ownerReferences) return;
   const owners: OwnerReference[] = [];
+  const shelved: OwnerReference[] = [];
   for (const owner of metadata.ownerReferences) {
     const remapped = await context.remapOwner(owner);
-    if (remapped) owners.push(remapped);
+    if (remapped) (remapped.uid === ON_SHELF ? shelved : owners).push(remapped);
   }
+  noteShelvedOwners(copy, shelved);
   if (owners.length > 0) metadata.ownerReferences = owners;
   else delete metadata.ownerReferences;
 }

@@ -1,5 +1,6 @@
 import type { V1EndpointSubset } from '@kubernetes/client-node';
 import type { KubeObject } from '../../kube/objects.ts';
+import { SHELF_NAMESPACE } from '../../shelf/entry.ts';
 import { managersOf } from '../common/managers.ts';
 import { controllerOf } from '../common/metadata.ts';
 import { isGeneratedToken } from '../common/secrets.ts';
@@ -39,6 +40,7 @@ export function leftToTarget(resource: string, object: KubeObject): string | und
   if ((resource === 'namespaces' ? name : namespace)?.startsWith('kube-')) {
     return 'the kube-* namespaces belong to each cluster';
   }
+  if ((resource === 'namespaces' ? name : namespace) === SHELF_NAMESPACE) return 'a shelf is copied object by object';
   const owner = controllerOf(object);
   if (owner && !(resource === 'persistentvolumeclaims' && isStatefulSetClaim(object))) {
     return `it is made by the controller of ${owner.kind} ${owner.name}`;

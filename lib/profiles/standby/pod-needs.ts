@@ -34,7 +34,7 @@ const CLUSTER_WIDE = {
 
 export const POD_NEEDS_RESOURCES = [...Object.keys(NAMESPACED), ...Object.keys(CLUSTER_WIDE)];
 
-function valuesAt(value: unknown, [step, ...rest]: string[]): unknown[] {
+export function valuesAt(value: unknown, [step, ...rest]: string[]): unknown[] {
   if (step === undefined) return [value];
   if (typeof value !== 'object' || value === null) return [];
   if (step === '*') return Object.values(value).flatMap((item) => valuesAt(item, rest));

@@ -9,6 +9,7 @@ import { leftToTarget } from './controller-made.ts';
 import { AT_ZERO, HOLDS, withoutHolds } from './holds.ts';
 import { DEFAULT_RESOURCES, refusal } from './resources.ts';
 import { RULES } from './rules.ts';
+import { shelvingRule } from './shelving.ts';
 import { claimRule, wasMadeForCopiedSet } from './storage.ts';
 import { workloadRules } from './workloads.ts';
 
@@ -22,7 +23,7 @@ export function standbyProfile(sync: SyncConfig): Profile {
   }
 
   function rule(resource: Resource): KindRule {
-    const own = rules.get(resource.id) ?? {};
+    const own = rules.get(resource.id) ?? shelvingRule(sync, resource);
     const holds = (HOLDS.get(resource.id) ?? []).filter((hold) => !(keepsRunning && AT_ZERO.includes(hold)));
     const held: KindRule = {
       ...own,

@@ -3,7 +3,22 @@ import { refusesAddresses } from '../common/cluster-made.ts';
 
 const inGroup = (group: string, ...plurals: string[]): string[] => plurals.map((plural) => `${plural}.${group}`);
 
+/** They take part in the API server's own requests. */
+export const POLICY_RESOURCES: ReadonlySet<string> = new Set([
+  ...inGroup(
+    'admissionregistration.k8s.io',
+    'mutatingwebhookconfigurations',
+    'validatingwebhookconfigurations',
+    'mutatingadmissionpolicies',
+    'mutatingadmissionpolicybindings',
+    'validatingadmissionpolicies',
+    'validatingadmissionpolicybindings',
+  ),
+  'apiservices.apiregistration.k8s.io',
+]);
+
 export const DEFAULT_RESOURCES: ReadonlySet<string> = new Set([
+  ...POLICY_RESOURCES,
   'namespaces',
   'configmaps',
   'secrets',

@@ -1,0 +1,197 @@
+import { randomBytes } from 'node:crypto';
+import { expect, test } from 'vitest';
+import { openCluster } from '../../../lib/run/connect.ts';
+import { listShelf } from '../../../lib/shelf/shelf.ts';
+import {
+  configMap,
+  crd,
+  eventually,
+  type Json,
+  namespace,
+  ownerReference,
+  service,
+  useCluster,
+  useClusters,
+  widget,
+} from '../../local/index.ts';
+import { problems } from '../harness.ts';
+import { briskSync, erase } from '../profiles/support.ts';
+import { webhookConfiguration } from '../profiles/webhook.ts';
+
+const { source, target } = await useClusters();
+const third = await useCluster('third');
+
+const WIDGETS = 'widgets.example.com';
+const HOOKS = 'validatingwebhookconfigurations.admissionregistration.k8s.io';
+const ENTRIES = '/api/v1/namespaces/kube-syncer-shelf/secrets';
+const resources = ['namespaces', 'configmaps', WIDGETS];
+const standby = (keys: Json = {}, from = source, to = target) =>
+  briskSync(from, to, { profile: 'standby', resources, ...keys });
+
+/** The shelved objects by `namespace/name`. */
+async function shelfOf({ kubeconfig }: Json): Promise<Json> {
+  const cluster = await openCluster({ kubeconfig }, { side: 'target' });
+  const entries = await listShelf(cluster).finally(() => cluster.close());
+  return Object.fromEntries(
+    entries.map(({ namespace, name, object }) => [[namespace ?? [], name].flat().join('/'), object]),
+  );
+}
+
+const liveWidgets = async (plane: Json) =>
+  (await plane.list('/apis/example.com/v1/widgets')).map(({ metadata }: Json) => metadata.name);
+const createTogether = (plane: Json, ...objects: Json[]) => Promise.all(objects.map((each) => plane.create(each)));
+
+test('keeps custom objects on the shelf: whole, in step, repaired, guarded, and gone with the sync', async () => {
+  await Promise.all([source.createCrd(crd(WIDGETS)), source.create(namespace('shop'))]);
+  const long = 'w'.repeat(253);
+  const blob = randomBytes(1_100_000).toString('base64');
+  const [small, large] = await createTogether(
+    source,
+    widget('shop/small', { spec: { size: 1, id: 2n ** 60n } }),
+    widget(`shop/${long}`, { spec: { blob } }),
+  );
+  const owner = { ...ownerReference(small), controller: false };
+  await source.create(configMap('shop/notes', { metadata: { ownerReferences: [owner] } }));
+  const guard = { protect: ['secrets'] };
+  const sync = standby({ namespaceMap: { shop: 'dr' }, guard });
+
+  expect(await sync.diff()).toContainEqual({ resource: WIDGETS, key: 'shop/small', result: 'created' });
+  expect(await target.list(ENTRIES)).toEqual([]);
+  await sync.inStep();
+  expect(await liveWidgets(target)).toEqual([]);
+  const shelved = await shelfOf(target);
+  expect(shelved['dr/small']).toMatchObject({ kind: 'Widget', metadata: { namespace: 'dr' }, spec: small.spec });
+  expect(shelved[`dr/${long}`].spec.blob === blob).toBe(true);
+  expect(await target.list(ENTRIES)).toHaveLength(3);
+  const { metadata: notes } = await target.get(configMap('dr/notes'));
+  expect(notes.ownerReferences).toBeUndefined();
+  expect(JSON.parse(notes.annotations['kube-syncer/shelved-owners'])).toMatchObject([
+    { kind: 'Widget', name: 'small' },
+  ]);
+  expect(await sync.diff()).toEqual([]);
+
+  await source.patch(small, { spec: { size: 2 } });
+  expect(await sync.diff()).toEqual([
+    { resource: WIDGETS, key: 'shop/small', result: 'updated', changes: [{ path: 'spec.size', from: 1, to: 2 }] },
+  ]);
+  await source.patch(large, { spec: { blob: 'less' } });
+  await sync.during(async () => {
+    await eventually(async () => expect(await target.list(ENTRIES)).toHaveLength(2));
+    const [first, second] = await target.list(ENTRIES);
+    await target.patch(`${ENTRIES}/${first.metadata.name}`, { data: { 'object.json.gz': 'AAAA' } });
+    await target.delete(`${ENTRIES}/${second.metadata.name}`);
+    await eventually(async () =>
+      expect(await shelfOf(target)).toMatchObject({
+        'dr/small': { spec: { size: 2 } },
+        [`dr/${long}`]: { spec: { blob: 'less' } },
+      }),
+    );
+  });
+
+  await source.delete(small);
+  const { status } = await sync.once();
+  expect(problems(status)).toEqual([`${WIDGETS} shop/small held: it would be deleted, and the guard protects secrets`]);
+  await sync.approve(status.heldDigest);
+  await sync.inStep();
+  expect(Object.keys(await shelfOf(target))).toEqual([`dr/${long}`]);
+
+  // Without its definition, only the state knows that the resource has entries.
+  await erase(target, crd(WIDGETS));
+  await sync.with({ guard: false }).once({ task: 'remove' });
+  expect(await sync.status()).toBeUndefined();
+  expect(await target.list(ENTRIES)).toEqual([]);
+  expect((await target.get(namespace('kube-syncer-shelf'))).metadata.deletionTimestamp).toBeDefined();
+});
+
+test('makes shelved objects live on request, and never deletes a live one to shelve it', async () => {
+  await Promise.all([source, target].map((plane) => plane.createCrd(crd(WIDGETS))));
+  const [[first]] = await Promise.all([
+    createTogether(source, widget('first'), widget('theirs', { spec: { size: 1 } })),
+    target.create(widget('theirs', { spec: { size: 9 } })),
+  ]);
+  await source.create(
+    configMap('notes', { metadata: { ownerReferences: [{ ...ownerReference(first), controller: false }] } }),
+  );
+  const sync = standby();
+  expect(problems((await sync.once()).status)).toEqual([expect.stringMatching(/default\/theirs conflict/)]);
+
+  await sync.with({ onConflict: 'adopt' }).inStep();
+  expect((await target.get(widget('theirs'))).spec.size).toBe(1);
+  expect(Object.keys(await shelfOf(target))).toEqual(['default/first']);
+
+  await sync.with({ standby: { live: ['widgets'] } }).inStep();
+  const { uid } = (await target.get(first)).metadata;
+  expect(await shelfOf(target)).toEqual({});
+  const { metadata: notes } = await target.get(configMap('notes'));
+  expect(notes.ownerReferences[0].uid).toBe(uid);
+  expect(notes.annotations['kube-syncer/shelved-owners']).toBeUndefined();
+
+  await source.create(widget('second'));
+  await source.patch(first, { spec: { size: 3 } });
+  await sync.during(async () => {
+    await target.patch(first, { spec: { size: 4 } });
+    await eventually(async () =>
+      expect(await target.get(first)).toMatchObject({ metadata: { uid }, spec: { size: 3 } }),
+    );
+  });
+  expect(Object.keys(await shelfOf(target))).toEqual(['default/second']);
+  expect(await liveWidgets(target)).toEqual(['first', 'theirs']);
+
+  await expect(sync.with({ standby: { live: ['deployments'] } }).once()).rejects.toThrow(/never shelved/);
+  await expect(sync.with({ standby: { live: ['widgts'] } }).once()).rejects.toThrow(/write widgets.example.com/);
+});
+
+const hook = (name: string, backend: string) => ({
+  ...webhookConfiguration('Validating', ['leases'], { service: { namespace: backend, name: 'hook' } }),
+  metadata: { name },
+});
+
+test('shelves webhooks by default, and takes one down only where it stops the backend', async () => {
+  for (const plane of [source, target]) {
+    await plane.createAll(namespace('shop'), service('shop/hook'), hook('held', 'shop'), hook('own', 'platform'));
+  }
+  await source.create(hook('new', 'shop'));
+  const names = async () =>
+    (await target.list('/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations')).map(
+      ({ metadata }: Json) => metadata.name,
+    );
+  const sync = standby({ resources: ['default'], onConflict: 'skip' });
+  await sync.inStep();
+  expect(Object.keys(await shelfOf(target)).sort()).toEqual(['held', 'new', 'own']);
+  expect(await names()).toEqual(['held', 'own']);
+
+  const adopting = sync.with({ onConflict: 'adopt' });
+  await adopting.inStep();
+  expect(await names()).toEqual(['own']);
+  expect(await adopting.diff()).toEqual([]);
+
+  await adopting.with({ guard: false }).once({ task: 'remove' });
+  expect(await names()).toEqual(['own']);
+  const left = (await target.list(ENTRIES)).map(({ metadata }: Json) => metadata.annotations['kube-syncer/shelved']);
+  expect(left).toEqual([`${HOOKS} held`]);
+});
+
+test("a standby of a standby gets what is on the first one's shelf", async () => {
+  await Promise.all([source.createCrd(crd(WIDGETS)), source.create(namespace('shop'))]);
+  const [kept, dropped] = await createTogether(
+    source,
+    widget('shop/kept', { spec: { size: 1 } }),
+    widget('shop/dropped'),
+  );
+  const first = standby();
+  await first.inStep();
+  const second = standby(
+    { name: 'next', resources: [...resources, 'secrets'], namespaceMap: { shop: 'far' } },
+    target,
+    third,
+  );
+  await second.inStep();
+  expect(Object.keys(await shelfOf(third)).sort()).toEqual(['far/dropped', 'far/kept']);
+
+  await source.patch(kept, { spec: { size: 2 } });
+  await source.delete(dropped);
+  await first.inStep();
+  await second.inStep();
+  expect(await shelfOf(third)).toEqual({ 'far/kept': expect.objectContaining({ spec: { size: 2 } }) });
+  expect(await third.list(ENTRIES)).toHaveLength(1);
+});
