@@ -6,6 +6,7 @@ import { App, Stack } from 'aws-cdk-lib';
 import { SyncError } from '../lib/base/errors.ts';
 import { configError } from '../lib/config/problems.ts';
 import type { ConfigInput } from '../lib/config/schema.ts';
+import { stateTable, tableNameOf } from '../lib/config/state-place.ts';
 import { readConfigFile } from '../lib/run/load-config.ts';
 import { checkDeployable } from './deployable.ts';
 import { KubeSyncer } from './kube-syncer.ts';
@@ -23,8 +24,8 @@ function configPath(app: App): string {
 async function addStack(app: App): Promise<void> {
   const path = configPath(app);
   const file = await readConfigFile(path);
-  const [, tableName] = /^dynamodb:\/\/(.+)$/.exec(file.config.state) ?? [];
-  if (!tableName) {
+  const table = stateTable(file.config.state);
+  if (!table) {
     const remedy = 'set "state: dynamodb://NAME"; the stack creates that table';
     throw configError([{ path: ['state'], cause: 'must name a table to be deployed', remedy }], file.locate);
   }
@@ -32,8 +33,12 @@ async function addStack(app: App): Promise<void> {
   // The construct checks this too, but cannot name the line.
   checkDeployable({ syncs, schedule }, file.locate);
 
+  const tableName = tableNameOf(table);
+  // An ARN says where the table is, and so where its stack goes.
+  const [, , , region, account] = table.split(':');
   // Each table has its own stack, so that a second config, or the example, never replaces the first one's.
   const stack = new Stack(app, 'KubeSyncer', {
+    env: { account, region },
     stackName: `KubeSyncer-${tableName.replace(/[^A-Za-z0-9]/g, '-')}`.slice(0, 128),
     description: 'kube-syncer: keeps target Kubernetes clusters in step with their sources',
   });

@@ -20,15 +20,16 @@ export function assemble(name: FunctionName, deployable: Deployable): string {
   const folder = mkdtempSync(join(tmpdir(), `kube-syncer-${name}-`));
   try {
     copyBundle(name, folder);
-    const { input, config, deferred } = deployable;
+    const { input, config, deferred, unwatched } = deployable;
     const syncs = input.syncs.map((sync, index) => ({
       ...sync,
-      // The dispatcher runs no plugin.
-      plugins: name === 'worker' ? config.syncs[index]?.plugins.map((plugin) => packPlugin(plugin, folder)) : [],
+      // The dispatcher runs no plugin, but needs the same config to tell whether a worker's is outdated.
+      plugins: config.syncs[index]?.plugins.map((plugin) => packPlugin(plugin, name === 'worker' ? folder : undefined)),
     }));
     const deployed: DeployedConfig = {
       ...input,
       syncs,
+      unwatched,
       deferred: deferred.map(({ path }) => namedPath(deployable, path)),
     };
     writeFileSync(join(folder, CONFIG_FILE), stringifyJson(deployed));
@@ -41,12 +42,12 @@ export function assemble(name: FunctionName, deployable: Deployable): string {
   }
 }
 
-function packPlugin(plugin: PluginConfig, folder: string): PluginConfig {
+function packPlugin(plugin: PluginConfig, folder: string | undefined): PluginConfig {
   const pack = (path: string, extension: string, read: (path: string) => Uint8Array): string => {
     try {
       const content = read(path);
       const name = `plugin-${createHash('sha256').update(content).digest('hex').slice(0, 16)}.${extension}`;
-      writeFileSync(join(folder, name), content);
+      if (folder) writeFileSync(join(folder, name), content);
       return `./${name}`;
     } catch (error) {
       throw new SyncError({ object: `plugin file ${path}`, cause: `it cannot be bundled (${messageOf(error)})` });

@@ -1,5 +1,5 @@
 import { Stack, Validations } from 'aws-cdk-lib';
-import type { Role } from 'aws-cdk-lib/aws-iam';
+import type { IRole } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { CfnSecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
@@ -12,8 +12,13 @@ import { allow, allowKey } from './grants.ts';
 const BYTES_FOR_A_TOKEN = 256;
 const ENVIRONMENT_ROOM = 3500;
 
-/** Carries the tokens' values to the worker: in its environment while they surely fit, else in a secret. */
-export function deliverValues(scope: Construct, deployable: Deployable, role: Role, key?: IKey): string | undefined {
+/** Carries the tokens' values to the functions: in their environment while they surely fit, else in a secret. */
+export function deliverValues(
+  scope: Construct,
+  deployable: Deployable,
+  roles: IRole[],
+  key?: IKey,
+): string | undefined {
   if (deployable.deferred.length === 0) return undefined;
   const stack = Stack.of(scope);
   const values = deployable.deferred.map(({ path, value }) => [valueKey(namedPath(deployable, path)), value] as const);
@@ -35,7 +40,9 @@ export function deliverValues(scope: Construct, deployable: Deployable, role: Ro
     kmsKeyId: key?.keyArn,
   });
   Validations.of(secret).acknowledge({ id: 'AwsSolutions-SMG4', reason: 'It holds names and ARNs, not credentials.' });
-  allow(role, ['secretsmanager:GetSecretValue'], [secret.ref]);
-  if (key) allowKey(role, key, 'secretsmanager', ['kms:Decrypt']);
+  for (const role of roles) {
+    allow(role, ['secretsmanager:GetSecretValue'], [secret.ref]);
+    if (key) allowKey(role, key, 'secretsmanager', ['kms:Decrypt']);
+  }
   return secret.ref;
 }

@@ -21,12 +21,12 @@ export interface Deployable {
   input: { schedule?: string; syncs: SyncInput[] };
   config: Config;
   deferred: Deferred[];
+  /** The syncs whose alarms are switched off. */
+  unwatched: string[];
 }
 
-export function checkDeployable(
-  { syncs, schedule, mode, window }: Pick<KubeSyncerProps, 'syncs' | 'schedule' | 'mode' | 'window'>,
-  locate: Locate,
-): Deployable {
+export function checkDeployable(props: KubeSyncerProps, locate: Locate): Deployable {
+  const { syncs, schedule, mode, window, syncAlarms = true } = props;
   const refuse = (faults: Fault[]): void => {
     if (faults.length > 0) throw configError(faults, locate);
   };
@@ -37,6 +37,7 @@ export function checkDeployable(
   const config = parseConfig(input, process.cwd(), locate);
   refuse([
     ...scheduleFaults(config.schedule),
+    ...propFaults(props),
     ...ruleFaults(config, lifted.deferred),
     ...syncs.flatMap((sync, index) =>
       [
@@ -50,7 +51,8 @@ export function checkDeployable(
       })),
     ),
   ]);
-  return { input, config, deferred: lifted.deferred };
+  const isOff = (name: string): boolean => (typeof syncAlarms === 'object' ? syncAlarms[name] : syncAlarms) === false;
+  return { input, config, deferred: lifted.deferred, unwatched: syncs.map(({ name }) => name).filter(isOff) };
 }
 
 /** Settings that deploy, but do not do what they seem to. */
@@ -61,6 +63,13 @@ export function cautions({ syncs, schedule }: Config): string[] {
       ? [`sync ${name}: a window shorter than two ticks and a minute can leave gaps; tick more often, or use catch-up`]
       : []),
   ]);
+}
+
+/** A warning where the reserved concurrency is too low. A continuous sync has two workers during a handover. */
+export function concurrencyCaution({ syncs }: Config, reserved: number | undefined): string | undefined {
+  const needed = syncs.length + syncs.filter(({ mode }) => mode === 'continuous').length;
+  if (reserved === undefined || Token.isUnresolved(reserved) || reserved >= needed) return undefined;
+  return `reservedConcurrency is ${reserved}, and these syncs can need ${needed} workers at once, so some will be throttled`;
 }
 
 function ruleFaults({ syncs }: Config, deferred: Deferred[]): Fault[] {
@@ -90,6 +99,26 @@ function withDefaults(syncs: unknown, { mode, window }: Defaults): unknown {
   return syncs.map((sync) =>
     isJsonObject(sync) ? { ...sync, mode: sync.mode ?? mode, window: sync.window ?? window } : sync,
   );
+}
+
+/** Props that describe what the construct would create, by the prop that stands in for it. */
+const REPLACES = { table: ['tableName', 'pointInTimeRecovery', 'deletionProtection'], role: ['roleName'] } as const;
+
+function propFaults(props: KubeSyncerProps): Fault[] {
+  const clashes = (['table', 'role'] as const).flatMap((given) =>
+    REPLACES[given]
+      .filter((key) => props[given] && props[key] !== undefined)
+      .map((key) => ({
+        path: [key],
+        cause: `has no effect on an existing ${given}`,
+        remedy: `set it on the ${given}`,
+      })),
+  );
+  const names = props.syncs.map(({ name }) => name);
+  const unknown = Object.keys(props.syncAlarms ?? {})
+    .filter((name) => !names.includes(name))
+    .map((name) => ({ path: ['syncAlarms', name], cause: 'names no sync', remedy: `use one of ${names.join(', ')}` }));
+  return [...clashes, ...unknown];
 }
 
 function scheduleFaults(schedule: number): Fault[] {

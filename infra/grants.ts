@@ -1,22 +1,27 @@
 import { ArnFormat, Stack, Validations } from 'aws-cdk-lib';
-import { PolicyStatement, type Role } from 'aws-cdk-lib/aws-iam';
+import { type IRole, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { SyncInput } from '../lib/config/schema.ts';
 
 // CDK's own grant methods allow whole families of actions, so each permission here is spelt out.
 
-export function allow(role: Role, actions: string[], resources: string[], conditions?: Record<string, unknown>): void {
-  role.addToPolicy(new PolicyStatement({ actions, resources, conditions }));
+export function allow(role: IRole, actions: string[], resources: string[], conditions?: Record<string, unknown>): void {
+  role.addToPrincipalPolicy(new PolicyStatement({ actions, resources, conditions }));
 }
 
 /** Lets a role use the key, but only through one service. */
-export function allowKey(role: Role, key: IKey, service: string, actions: string[]): void {
-  const { region } = Stack.of(role);
+export function allowKey(
+  role: IRole,
+  key: IKey,
+  service: string,
+  actions: string[],
+  region = Stack.of(role).region,
+): void {
   allow(role, actions, [key.keyArn], { StringEquals: { 'kms:ViaService': `${service}.${region}.amazonaws.com` } });
 }
 
 /** Tells cdk-nag why a wildcard is there. It names a finding by the resource as the template has it. */
-export function excuseWildcard(role: Role, resource: string, reason: string): void {
+export function excuseWildcard(role: IRole, resource: string, reason: string): void {
   const flatten = (part: unknown): string => {
     if (typeof part !== 'object' || part === null) return String(part);
     const [name, value] = Object.entries(part)[0] ?? [];
@@ -30,7 +35,7 @@ export function excuseWildcard(role: Role, resource: string, reason: string): vo
 }
 
 /** Allows the worker what one sync's clusters, plugins and recording need. */
-export function grantSync(role: Role, sync: SyncInput): void {
+export function grantSync(role: IRole, sync: SyncInput): void {
   const stack = Stack.of(role);
   for (const { eks, region, roleArn, secret } of [sync.source, sync.target]) {
     if (roleArn) allow(role, ['sts:AssumeRole'], [roleArn]);
@@ -51,7 +56,7 @@ function secretArns(stack: Stack, secret: string): string[] {
   return [stack.formatArn({ ...named, arnFormat: ArnFormat.COLON_RESOURCE_NAME })];
 }
 
-function grantRecording(role: Role, url: string): void {
+function grantRecording(role: IRole, url: string): void {
   const place = url.slice('s3://'.length).replace(/\/+$/, '');
   const s3 = `arn:${Stack.of(role).partition}:s3:::`;
   const segments = `${s3}${place}/*`;
@@ -62,7 +67,7 @@ function grantRecording(role: Role, url: string): void {
 }
 
 /** What Lambda itself does in the worker's name to attach it to a VPC. */
-export function grantVpcAccess(role: Role): void {
+export function grantVpcAccess(role: IRole): void {
   const actions = [
     'CreateNetworkInterface',
     'DescribeNetworkInterfaces',

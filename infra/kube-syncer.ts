@@ -1,4 +1,4 @@
-import { Annotations, CfnOutput, Duration, Stack, Token, Validations } from 'aws-cdk-lib';
+import { Annotations, CfnOutput, Duration, Stack, Validations } from 'aws-cdk-lib';
 import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
 import { AttributeType, BillingMode, type ITable, Table, TableEncryption } from 'aws-cdk-lib/aws-dynamodb';
 import type { Connections, IConnectable } from 'aws-cdk-lib/aws-ec2';
@@ -6,16 +6,16 @@ import type { IGrantable, IPrincipal, IRole } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { type IQueue, Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import { TABLE_KEY } from '../lib/aws/table.ts';
+import { TABLE_KEY, WORKER_KEY } from '../lib/aws/table.ts';
 import { formatPath } from '../lib/config/problems.ts';
-import { ENV, EVENT_SOURCE, WORKER_MARGIN_MS, workerNodeOptions } from '../lib/lambda/contract.ts';
+import { ENV, EVENT_SOURCE, WORKER_MARGIN_MS } from '../lib/lambda/contract.ts';
 import { ANNOUNCED_PREFIX } from '../lib/state/records.ts';
 import { addAccessEntries } from './access-entries.ts';
 import { deliverValues } from './deferred-values.ts';
-import { cautions, checkDeployable, LAMBDA_LIMIT_MS } from './deployable.ts';
+import { cautions, checkDeployable, concurrencyCaution, LAMBDA_LIMIT_MS } from './deployable.ts';
 import { allow, grantSync, grantVpcAccess } from './grants.ts';
 import { Monitoring } from './monitoring.ts';
-import { DEFAULT_MEMORY_MB, DEFAULT_REMOVAL_POLICY, type KubeSyncerProps } from './props.ts';
+import { DEFAULT_MEMORY_MB, DEFAULT_REMOVAL_POLICY, DISPATCHER_MEMORY_MB, type KubeSyncerProps } from './props.ts';
 import { addSchedule } from './schedule.ts';
 import { SyncFunction, type SyncFunctionProps, shareKeyWithLogs } from './sync-function.ts';
 
@@ -39,14 +39,18 @@ export class KubeSyncer extends Construct implements IConnectable, IGrantable {
     super(scope, id);
     const deployable = checkDeployable(props, (path) => `${this.node.path}: ${formatPath(path)}`);
     for (const text of cautions(deployable.config)) Annotations.of(this).addWarningV2('kube-syncer:window', text);
-    const { encryptionKey, logRetention, removalPolicy } = props;
+    const throttling = concurrencyCaution(deployable.config, props.reservedConcurrency);
+    if (throttling) Annotations.of(this).addWarningV2('kube-syncer:concurrency', throttling);
+    const { encryptionKey, logRetention, removalPolicy, tracing } = props;
     if (encryptionKey) shareKeyWithLogs(this, encryptionKey);
 
-    const table = this.#addTable(props);
+    const table = props.table ?? this.#addTable(props);
     const failureQueue = this.#addFailureQueue(props);
-    const shared = { deployable, table, failureQueue, encryptionKey, logRetention, removalPolicy };
+    const shared = { deployable, table, failureQueue, encryptionKey, logRetention, removalPolicy, tracing };
     const worker = this.#addWorker(props, shared);
-    const dispatcher = this.#addDispatcher(props, shared, worker.function);
+    const { function: dispatcher, role: dispatcherRole } = this.#addDispatcher(props, shared, worker.function);
+    const values = deliverValues(this, deployable, [worker.role, dispatcherRole], encryptionKey);
+    if (values) for (const each of [worker.function, dispatcher]) each.addEnvironment(ENV.values, values);
     const tick = Duration.minutes(deployable.config.schedule / 60_000);
     addSchedule(this, { every: tick, dispatcher, failureQueue, encryptionKey });
 
@@ -58,12 +62,15 @@ export class KubeSyncer extends Construct implements IConnectable, IGrantable {
     this.grantPrincipal = worker.role;
     this.alarms = new Monitoring(this, 'Monitoring', {
       ...props,
-      tableName: table.tableName,
+      table,
+      failureQueue,
+      unwatched: deployable.unwatched,
       syncNames: deployable.config.syncs.map(({ name }) => name),
       tick,
       functions: { Dispatcher: dispatcher, Worker: worker.function },
     }).alarms;
-    new CfnOutput(this, 'State', { description: 'For --state', value: `dynamodb://${table.tableName}` });
+    new CfnOutput(this, 'State', { description: 'For --state', value: `dynamodb://${table.tableArn}` });
+    new CfnOutput(this, 'WorkerArn', { description: 'For doctor --deployed', value: worker.function.functionArn });
     new CfnOutput(this, 'RoleArn', { description: 'Who the clusters see', value: worker.role.roleArn });
   }
 
@@ -72,13 +79,15 @@ export class KubeSyncer extends Construct implements IConnectable, IGrantable {
     return this.worker.connections;
   }
 
-  #addTable({ tableName, removalPolicy, pointInTimeRecovery = true, encryptionKey }: KubeSyncerProps): Table {
+  #addTable(props: KubeSyncerProps): Table {
+    const { tableName, removalPolicy, deletionProtection, pointInTimeRecovery = true, encryptionKey } = props;
     // A change to this id or to the key would replace every user's table.
     return new Table(this, 'Table', {
       tableName,
       partitionKey: { name: TABLE_KEY, type: AttributeType.STRING },
       billingMode: BillingMode.PAY_PER_REQUEST,
       removalPolicy: removalPolicy ?? DEFAULT_REMOVAL_POLICY,
+      deletionProtection,
       pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: pointInTimeRecovery },
       ...(encryptionKey && { encryption: TableEncryption.CUSTOMER_MANAGED, encryptionKey }),
     });
@@ -96,14 +105,16 @@ export class KubeSyncer extends Construct implements IConnectable, IGrantable {
   }
 
   #addWorker(props: KubeSyncerProps, shared: Shared): SyncFunction {
-    const { vpc, vpcSubnets, securityGroups, syncs, encryptionKey, memorySize = DEFAULT_MEMORY_MB } = props;
+    const { vpc, vpcSubnets, securityGroups, syncs, memorySize = DEFAULT_MEMORY_MB } = props;
     const longest = Math.max(...shared.deployable.config.syncs.map((sync) => sync.window));
     const worker = new SyncFunction(this, 'Worker', {
       ...shared,
+      role: props.role,
+      roleName: props.roleName,
       options: {
         description: 'kube-syncer: runs one window of one sync',
         memorySize,
-        environment: { NODE_OPTIONS: workerNodeOptions(Token.isUnresolved(memorySize) ? undefined : memorySize) },
+        reservedConcurrentExecutions: props.reservedConcurrency,
         timeout: Duration.seconds(Math.ceil(Math.min(LAMBDA_LIMIT_MS, longest + 2 * WORKER_MARGIN_MS) / 1000)),
         vpc,
         vpcSubnets,
@@ -117,28 +128,29 @@ export class KubeSyncer extends Construct implements IConnectable, IGrantable {
     // No worker exists, to be refused and set off an alarm, until the clusters know it.
     if (props.accessEntries)
       worker.function.node.defaultChild?.node.addDependency(...addAccessEntries(this, role.roleArn, syncs));
-    const values = deliverValues(this, shared.deployable, role, encryptionKey);
-    if (values) worker.function.addEnvironment(ENV.values, values);
     return worker;
   }
 
-  #addDispatcher({ eventBus }: KubeSyncerProps, shared: Shared, worker: IFunction): IFunction {
+  #addDispatcher({ eventBus, reservedConcurrency }: KubeSyncerProps, shared: Shared, worker: IFunction): SyncFunction {
     const bus =
       eventBus?.eventBusArn ??
       Stack.of(this).formatArn({ service: 'events', resource: 'event-bus', resourceName: 'default' });
-    const { role, function: dispatcher } = new SyncFunction(this, 'Dispatcher', {
+    const dispatcher = new SyncFunction(this, 'Dispatcher', {
       ...shared,
       options: {
         description: 'kube-syncer: starts the workers that are due, and reports on each sync',
-        memorySize: 256,
+        memorySize: DISPATCHER_MEMORY_MB,
+        // A tick, and an event that starts one sync.
+        reservedConcurrentExecutions: reservedConcurrency === undefined ? undefined : 2,
         timeout: Duration.seconds(55),
-        environment: { [ENV.worker]: worker.functionName, [ENV.eventBus]: bus },
+        environment: { [ENV.worker]: worker.functionArn, [ENV.eventBus]: bus },
       },
     });
+    const { role } = dispatcher;
     allow(role, ['lambda:InvokeFunction'], [worker.functionArn]);
     allow(role, ['events:PutEvents'], [bus], { StringEquals: { 'events:source': EVENT_SOURCE } });
     allow(role, ['dynamodb:PutItem'], [shared.table.tableArn], {
-      'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': [`${ANNOUNCED_PREFIX}*`] },
+      'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': [`${ANNOUNCED_PREFIX}*`, WORKER_KEY] },
     });
     return dispatcher;
   }

@@ -1,13 +1,19 @@
 import { type Duration, RemovalPolicy } from 'aws-cdk-lib';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
 import type { IEventBus } from 'aws-cdk-lib/aws-events';
+import type { IRole } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { Tracing } from 'aws-cdk-lib/aws-lambda';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { SyncInput } from '../lib/config/schema.ts';
 
 /** The worker's memory in MB, unless `memorySize` says otherwise. */
 export const DEFAULT_MEMORY_MB = 512;
+
+/** The dispatcher needs little memory, but memory buys the processor time for a cold tick's handshakes. */
+export const DISPATCHER_MEMORY_MB = 1024;
 
 /** A table that outlived a failed first deployment would hold its name against the second. */
 export const DEFAULT_REMOVAL_POLICY = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;
@@ -39,6 +45,34 @@ export interface KubeSyncerProps {
    */
   readonly memorySize?: number;
   /**
+   * Concurrent executions to reserve for the worker: two for each continuous sync, one for each other, and two for
+   * `doctor --deployed`. The dispatcher then gets two of its own.
+   * @default - both functions share the account's unreserved concurrency
+   */
+  readonly reservedConcurrency?: number;
+  /**
+   * X-Ray tracing of both functions' invocations.
+   * @default Tracing.DISABLED
+   */
+  readonly tracing?: Tracing;
+  /**
+   * An existing role for the worker, which Lambda must be able to assume. The construct adds its permissions to it,
+   * unless it is immutable.
+   * @default - a new role
+   */
+  readonly role?: IRole;
+  /**
+   * The name of the worker's new role, so that trust policies can name it before it exists.
+   * @default - a generated name, shown in the stack's outputs
+   */
+  readonly roleName?: string;
+  /**
+   * An existing state table, whose only key is the string `key`. A lease needs consistent reads and conditional writes,
+   * so the workers and operators of an eventually consistent global table must all use one replica.
+   * @default - a new table
+   */
+  readonly table?: ITable;
+  /**
    * The state table's name. The command line reaches the syncs with `--state dynamodb://NAME`.
    * @default - a generated name, shown in the stack's outputs
    */
@@ -48,6 +82,11 @@ export interface KubeSyncerProps {
    * @default RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
    */
   readonly removalPolicy?: RemovalPolicy;
+  /**
+   * Have DynamoDB refuse to delete the table.
+   * @default false
+   */
+  readonly deletionProtection?: boolean;
   /**
    * Keep continuous backups of the table.
    * @default true
@@ -84,6 +123,11 @@ export interface KubeSyncerProps {
    * @default - the alarms notify nobody
    */
   readonly alarmTopic?: ITopic;
+  /**
+   * Whether each sync has alarms: for all, or by name, as in `{ 'prod-to-sim': false }`. The functions keep theirs.
+   * @default true
+   */
+  readonly syncAlarms?: boolean | Record<string, boolean>;
   /**
    * The staleness above which the alarm goes off.
    * @default - five minutes, or three ticks of the schedule if that is longer

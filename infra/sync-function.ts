@@ -1,9 +1,16 @@
 import { rmSync } from 'node:fs';
-import { ArnFormat, Duration, Stack, Validations } from 'aws-cdk-lib';
+import { Arn, ArnFormat, Duration, Resource, Stack, Validations } from 'aws-cdk-lib';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
-import { PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import { type IRole, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
-import { Architecture, Code, type FunctionOptions, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
+import {
+  Architecture,
+  Code,
+  type FunctionOptions,
+  Function as LambdaFunction,
+  Runtime,
+  Tracing,
+} from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
@@ -12,10 +19,11 @@ import { ENV } from '../lib/lambda/contract.ts';
 import { assemble } from './assets.ts';
 import type { FunctionName } from './bundles.ts';
 import type { Deployable } from './deployable.ts';
-import { allow, allowKey } from './grants.ts';
+import { allow, allowKey, excuseWildcard } from './grants.ts';
 import { DEFAULT_REMOVAL_POLICY, type KubeSyncerProps } from './props.ts';
 
-export interface SyncFunctionProps extends Pick<KubeSyncerProps, 'encryptionKey' | 'logRetention' | 'removalPolicy'> {
+export interface SyncFunctionProps
+  extends Pick<KubeSyncerProps, 'encryptionKey' | 'logRetention' | 'removalPolicy' | 'role' | 'roleName' | 'tracing'> {
   readonly deployable: Deployable;
   readonly table: ITable;
   readonly failureQueue: IQueue;
@@ -24,24 +32,29 @@ export interface SyncFunctionProps extends Pick<KubeSyncerProps, 'encryptionKey'
 
 /** One of the two functions, with its own role and log group, and what both of them need. */
 export class SyncFunction extends Construct {
-  readonly role: Role;
+  readonly role: IRole;
   readonly logGroup: LogGroup;
   readonly function: LambdaFunction;
 
   constructor(scope: Construct, id: 'Dispatcher' | 'Worker', props: SyncFunctionProps) {
     super(scope, id);
-    const { table, failureQueue, encryptionKey, options } = props;
+    const { table, failureQueue, encryptionKey, roleName, tracing, options } = props;
+    const { account, region } = placeOf(table);
+    const isBeside = account === Stack.of(this).account && region === Stack.of(this).region;
     this.logGroup = new LogGroup(this, 'Logs', {
       retention: props.logRetention ?? RetentionDays.ONE_MONTH,
       removalPolicy: props.removalPolicy ?? DEFAULT_REMOVAL_POLICY,
       encryptionKey,
     });
-    this.role = new Role(this, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
+    this.role =
+      props.role ?? new Role(this, 'Role', { roleName, assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
     allow(this.role, ['logs:CreateLogStream', 'logs:PutLogEvents'], [this.logGroup.logGroupArn]);
     allow(this.role, ['dynamodb:GetItem'], [table.tableArn]);
     allow(this.role, ['sqs:SendMessage'], [failureQueue.queueArn]);
+    if (table.encryptionKey) allowKey(this.role, table.encryptionKey, 'dynamodb', ['kms:Decrypt'], region);
+    if (tracing && tracing !== Tracing.DISABLED)
+      excuseWildcard(this.role, '*', 'X-Ray takes traces only on all resources.');
     if (encryptionKey) {
-      allowKey(this.role, encryptionKey, 'dynamodb', ['kms:Decrypt']);
       allowKey(this.role, encryptionKey, 'logs', [
         'kms:Encrypt',
         'kms:Decrypt',
@@ -60,8 +73,12 @@ export class SyncFunction extends Construct {
         handler: 'index.handler',
         code: Code.fromAsset(folder),
         role: this.role,
+        tracing,
         logGroup: this.logGroup,
-        environment: { [ENV.table]: table.tableName, ...options.environment },
+        environment: {
+          [ENV.table]: isBeside ? table.tableName : table.tableArn,
+          ...options.environment,
+        },
         // The next tick is the retry, and a tick that has waited a minute has been replaced.
         retryAttempts: 0,
         maxEventAge: Duration.minutes(1),
@@ -76,6 +93,11 @@ export class SyncFunction extends Construct {
       reason: 'The bundle is tested on Node 24, so its runtime moves with a release of kube-syncer.',
     });
   }
+}
+
+/** The `env` of an imported table is its stack's, whatever its ARN says. */
+function placeOf(table: ITable): { account?: string; region?: string } {
+  return Resource.isOwnedResource(table) ? table.env : Arn.split(table.tableArn, ArnFormat.SLASH_RESOURCE_NAME);
 }
 
 /** CloudWatch Logs uses a key in its own name, so the key's policy must let it. */

@@ -6,6 +6,7 @@ import {
   GetItemCommand,
   PutItemCommand,
 } from '@aws-sdk/client-dynamodb';
+import { messageOf, SyncError } from '../base/errors.ts';
 import type { Store, Stored } from '../state/store.ts';
 import { awsFailure, clientSettings, regionOf } from './clients.ts';
 import { TABLE_KEY } from './table.ts';
@@ -89,8 +90,13 @@ export class DynamoStore implements Store {
   }
 
   #fail(error: unknown, action: string): never {
+    const object = `state ${this.location}`;
+    if (/key element does not match|Missing the key/.test(messageOf(error))) {
+      const remedy = `use a table whose only key is the string "${TABLE_KEY}"`;
+      throw new SyncError({ object, cause: 'the table has another key', remedy });
+    }
     throw awsFailure(error, {
-      object: `state ${this.location}`,
+      object,
       action: `dynamodb:${action}`,
       ifMissing: 'check the name and AWS_REGION, give the table\'s ARN, or create the table with "cdk deploy"',
     });

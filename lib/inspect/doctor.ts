@@ -7,7 +7,7 @@ import { Halt } from '../plan/halt.ts';
 import { checkStart, type Start, standingStop } from '../plan/start.ts';
 import { startPlugin } from '../rules/start-plugin.ts';
 import { errorOf, under } from '../rules/validate.ts';
-import { connectLambda, withStore } from '../run/connect.ts';
+import { connectLambda, openSegments, withOpened, withStore } from '../run/connect.ts';
 import type { Checkpoint } from '../state/records.ts';
 import type { Store } from '../state/store.ts';
 import { emptyCheckpoint, emptyControl, isBeingRemoved, readState } from '../state/sync-state.ts';
@@ -31,7 +31,7 @@ const ok = (detail: string): Result => ({ result: 'ok', detail });
 const note = (detail: string, remedy?: string): Result => ({ result: 'note', detail, remedy });
 const problem = (detail: string, remedy: string): Result => ({ result: 'problem', detail, remedy });
 
-function problemOf(error: unknown, sync: string): Result {
+export function problemOf(error: unknown, sync: string): Result {
   if (error instanceof Halt) return { result: 'problem', detail: error.message };
   if (!(error instanceof SyncError)) return problem(messageOf(error), 'bring it back, and check again');
   const { object, cause, remedy } = error.problem;
@@ -39,8 +39,8 @@ function problemOf(error: unknown, sync: string): Result {
   return { result: 'problem', detail: subject + cause, remedy };
 }
 
-/** Every check of one sync. A check that fails stops only the checks that depend on it. */
-export async function examine(sync: SyncConfig, state: string): Promise<Finding[]> {
+/** Every check of one sync. A check that fails stops only the checks that depend on it. `asWorker`: in Lambda. */
+export async function examine(sync: SyncConfig, state: string, { asWorker = false } = {}): Promise<Finding[]> {
   const findings: Finding[] = [];
   const check = async (name: string, work: () => Promise<Result[]>): Promise<void> => {
     const results = await work().catch((error: unknown) => [problemOf(error, sync.name)]);
@@ -49,12 +49,14 @@ export async function examine(sync: SyncConfig, state: string): Promise<Finding[
   const reaching = reachBoth(sync);
   let found: State = { saved: emptyCheckpoint(), control: emptyControl() };
   await check('state', async () => {
-    const { results, ...read } = await withStore(state, sync, (store) => checkState(sync, store));
+    const { results, ...read } = await withStore(state, sync, (store) => checkState(sync, store, asWorker));
     found = read;
     return results;
   });
   const { saved } = found;
   for (const index of sync.plugins.keys()) await check('plugins', () => checkPlugin(sync, index));
+  const { record } = sync;
+  if (asWorker && record) await check('record', () => checkBucket(record.s3));
   const sides = await reaching;
   try {
     const versions: string[] = [];
@@ -63,8 +65,10 @@ export async function examine(sync: SyncConfig, state: string): Promise<Finding[
     await check('resources', () => checkResources(sync, sides, saved));
     const setup = await planWhatCanBe(sync, sides, saved);
     if (!setup) return findings;
-    for (const side of ['source', 'target'] as const)
-      await check(`${side} access`, () => checkAccess(setup, side, sides[side], state));
+    for (const side of ['source', 'target'] as const) {
+      const subject = asWorker && 'eks' in sync[side] ? `--group kube-syncer-${side}` : '--user NAME';
+      await check(`${side} access`, () => checkAccess(setup, side, sides[side], state, subject));
+    }
     await check('safety', () => checkSafety(setup, sides, found));
     await check('copies', () => checkCopies(setup, sides.target));
     return findings;
@@ -73,12 +77,13 @@ export async function examine(sync: SyncConfig, state: string): Promise<Finding[
   }
 }
 
-async function checkState(sync: SyncConfig, store: Store): Promise<State & { results: Result[] }> {
+async function checkState(sync: SyncConfig, store: Store, asWorker: boolean): Promise<State & { results: Result[] }> {
   const { name } = sync;
   const [saved = emptyCheckpoint(), control] = await readState(store, name);
   const probe = { key: `${name}/doctor-${randomUUID()}`, token: randomUUID() };
-  await store.put(probe.key, { value: '{}', token: probe.token }, undefined);
-  await store.delete(probe.key, probe.token);
+  // A worker may not delete. A put whose condition fails needs the same permission, and leaves nothing behind.
+  await store.put(probe.key, { value: '{}', token: probe.token }, asWorker ? randomUUID() : undefined);
+  if (!asWorker) await store.delete(probe.key, probe.token);
   const results = [ok(`${store.location} can be read and written`)];
   const stop = standingStop(sync, saved, control);
   if (stop?.reason === 'promoted') results.push(problem(stop.message, 'take it out of the config'));
@@ -87,6 +92,13 @@ async function checkState(sync: SyncConfig, store: Store): Promise<State & { res
     results.push(note('the sync is being removed', 'run "kube-syncer remove" again if that has stopped'));
   else if (control.paused) results.push(note('the sync is paused', 'run "kube-syncer resume"'));
   return { saved, control, results };
+}
+
+function checkBucket(location: string): Promise<Result[]> {
+  return withOpened(async (own) => {
+    await own(await openSegments(location)).segments(Number.MAX_SAFE_INTEGER);
+    return [ok(`${location} can be listed`)];
+  });
 }
 
 async function checkPlugin(sync: SyncConfig, index: number): Promise<Result[]> {
@@ -160,12 +172,18 @@ async function planWhatCanBe(
   return plan(sync.resources.filter((_, index) => works[index]));
 }
 
-async function checkAccess(setup: Setup, side: Side, attempt: Attempt, state: string): Promise<Result[]> {
+async function checkAccess(
+  setup: Setup,
+  side: Side,
+  attempt: Attempt,
+  state: string,
+  subject: string,
+): Promise<Result[]> {
   if (!('cluster' in attempt && attempt.cluster instanceof KubeClient)) return [];
   const needed = neededPermissions(setup, side, state);
   const missing = await missingPermissions(attempt.cluster, attempt.discovery, needed);
   if (!missing) return [note('the server cannot be asked about permissions')];
-  const remedy = `apply what "kube-syncer rbac --sync ${setup.sync.name} --side ${side} --user NAME" prints`;
+  const remedy = `apply what "kube-syncer rbac --sync ${setup.sync.name} --side ${side} ${subject}" prints`;
   const results = [...new Set(missing.map(({ without }) => without))].map((without) => {
     const lack = `it may not ${describePermissions(missing.filter((each) => each.without === without))}`;
     return without ? note(`${lack}: ${without}`, remedy) : problem(lack, remedy);

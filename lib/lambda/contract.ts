@@ -3,6 +3,7 @@ import type { ConfigInput } from '../config/schema.ts';
 // What the construct and the functions agree on. It imports no SDK, so that both can read it.
 
 export const ENV = {
+  /** The table's name, or its ARN where it lies in another region or account. */
   table: 'KUBE_SYNCER_TABLE',
   worker: 'KUBE_SYNCER_WORKER',
   eventBus: 'KUBE_SYNCER_EVENT_BUS',
@@ -20,6 +21,8 @@ export type ValuePath = (string | number)[];
 export interface DeployedConfig extends ConfigInput {
   /** Values that were CDK tokens, each as a sync's name and a path within it. `syncs` holds stand-ins for them. */
   deferred?: ValuePath[];
+  /** The syncs whose alarms are switched off. */
+  unwatched?: string[];
 }
 
 /** By name rather than position: during a deployment, the code and the environment can be of different releases. */
@@ -29,14 +32,6 @@ export function valueKey(path: ValuePath): string {
 
 /** How long a worker's invocation outlasts its window, to close connections and publish metrics. */
 export const WORKER_MARGIN_MS = 5000;
-
-/**
- * V8 sizes its heap by the machine, and a function is billed by memory. A list's pages would fill a larger young
- * generation with garbage, and the limit on the old one also makes V8 collect it sooner.
- */
-export function workerNodeOptions(memoryMb: number | undefined): string {
-  return `--max-semi-space-size=16${memoryMb ? ` --max-old-space-size=${Math.floor(memoryMb * 0.9)}` : ''}`;
-}
 
 export const METRIC_NAMESPACE = 'KubeSyncer';
 

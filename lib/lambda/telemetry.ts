@@ -16,10 +16,10 @@ export class Telemetry {
   readonly log: Logger;
   readonly #metrics: Metrics;
 
-  constructor(table: string, invocation: Invocation, sync?: string) {
+  constructor(service: string, invocation: Invocation, sync?: string) {
     const scope: Record<string, string> = sync === undefined ? {} : { sync };
-    this.log = new Logger({ serviceName: table, persistentKeys: { ...scope, requestId: invocation.awsRequestId } });
-    this.#metrics = new Metrics({ namespace: METRIC_NAMESPACE, serviceName: table, defaultDimensions: scope });
+    this.log = new Logger({ serviceName: service, persistentKeys: { ...scope, requestId: invocation.awsRequestId } });
+    this.#metrics = new Metrics({ namespace: METRIC_NAMESPACE, serviceName: service, defaultDimensions: scope });
   }
 
   publish(readings: Readings): void {

@@ -20,7 +20,7 @@ const FLUSH_MS = 60_000;
 export async function work(deployment: Deployment, order: WorkOrder, invocation: Invocation): Promise<WorkReport> {
   const began = Date.now();
   const left = invocation.getRemainingTimeInMillis();
-  const telemetry = new Telemetry(deployment.table, invocation, order?.sync);
+  const telemetry = new Telemetry(deployment.service, invocation, order?.sync);
   const meter = new WindowMeter(telemetry);
   const flusher = setInterval(() => meter.flush(), FLUSH_MS);
   const state = new DynamoStore(deployment.table);
@@ -32,6 +32,7 @@ export async function work(deployment: Deployment, order: WorkOrder, invocation:
       task: sync.mode === 'continuous' ? 'follow' : 'catch-up',
       deadline,
       succeeds: order.succeeds,
+      revision: await deployment.revisionOf(sync.name),
       isUnattended: true,
       onEvent: (event) => meter.observe(event),
       onWindow: ({ status: { inStep, cause }, ...window }) =>

@@ -168,5 +168,5 @@ export async function startServices() {
         .end(`<ErrorResponse><Error><Code>AccessDenied</Code><Message>${message}</Message></Error></ErrorResponse>`);
     }
   });
-  return Object.assign(state, { url: server.url, stop: server.stop });
+  return Object.assign(state, server);
 }

@@ -2,7 +2,6 @@ import { execFile } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { workerNodeOptions } from '../../lib/lambda/contract.ts';
 import type { Json } from './api.ts';
 import { startLambda } from './lambda.ts';
 import { tempDir } from './process.ts';
@@ -39,7 +38,7 @@ export async function deployLocally({ config, table, secrets, dist = DIST }: Dep
   };
   const lambda = await startLambda({
     dispatcher: { bundle: join(dist, 'functions/dispatcher'), env: { ...env, KUBE_SYNCER_WORKER: 'worker' } },
-    worker: { bundle: join(dist, 'functions/worker'), env: { ...env, NODE_OPTIONS: workerNodeOptions(512) } },
+    worker: { bundle: join(dist, 'functions/worker'), env },
   });
   return {
     ...lambda,

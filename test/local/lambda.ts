@@ -10,6 +10,12 @@ import { spawnTethered } from './process.ts';
 
 const RUNTIME = fileURLToPath(new URL('lambda-runtime.mjs', import.meta.url));
 
+/** The heap that Lambda's bootstrap gives Node. It passes these as arguments, which override NODE_OPTIONS. */
+export function heapFlags(memoryMb: number) {
+  const young = Math.floor(memoryMb / 10);
+  return [`--max-semi-space-size=${Math.floor(young / 2)}`, `--max-old-space-size=${memoryMb - young}`];
+}
+
 export interface LocalFunction {
   /** The folder that holds `index.mjs`. */
   bundle: string;
@@ -17,7 +23,7 @@ export interface LocalFunction {
   env?: Record<string, string>;
   /** Default: 15 minutes. */
   timeoutMs?: number;
-  /** What the function is told; it is not enforced. Default 512. */
+  /** It sizes the heap. Default 512. */
   memoryMb?: number;
   /** Default: the Node that runs the tests. */
   node?: string;
@@ -52,6 +58,7 @@ export interface Invocation {
 
 interface Sandbox {
   name: string;
+  definition: LocalFunction;
   child: ChildProcess;
   /** Present while it runs an invocation. */
   busy?: { invocation: Invocation; finish(outcome: Omit<Outcome, 'durationMs'>): void };
@@ -67,21 +74,27 @@ export async function startLambda(functions: Record<string, LocalFunction>) {
   const sandboxes = new Set<Sandbox>();
   const invocations: Invocation[] = [];
 
-  function startSandbox(name: string, { bundle, env, memoryMb = 512, node = process.execPath }: LocalFunction) {
-    const child = spawnTethered(node, [RUNTIME, join(bundle, 'index.mjs')], ['pipe', 'pipe', 'ipc'], {
-      cwd: bundle,
-      env: {
-        PATH: process.env.PATH,
-        KUBE_SYNCER_PROFILE: process.env.KUBE_SYNCER_PROFILE,
-        ...DUMMY_AWS_ENV,
-        AWS_ENDPOINT_URL_LAMBDA: server.url,
-        AWS_LAMBDA_FUNCTION_NAME: name,
-        AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(memoryMb),
-        LAMBDA_TASK_ROOT: bundle,
-        ...env,
+  function startSandbox(name: string, definition: LocalFunction) {
+    const { bundle, env, memoryMb = 512, node = process.execPath } = definition;
+    const child = spawnTethered(
+      node,
+      [...heapFlags(memoryMb), RUNTIME, join(bundle, 'index.mjs')],
+      ['pipe', 'pipe', 'ipc'],
+      {
+        cwd: bundle,
+        env: {
+          PATH: process.env.PATH,
+          KUBE_SYNCER_PROFILE: process.env.KUBE_SYNCER_PROFILE,
+          ...DUMMY_AWS_ENV,
+          AWS_ENDPOINT_URL_LAMBDA: server.url,
+          AWS_LAMBDA_FUNCTION_NAME: name,
+          AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(memoryMb),
+          LAMBDA_TASK_ROOT: bundle,
+          ...env,
+        },
       },
-    });
-    const sandbox: Sandbox = { name, child };
+    );
+    const sandbox: Sandbox = { name, definition, child };
     sandboxes.add(sandbox);
     for (const input of [child.stdout, child.stderr]) {
       createInterface({ input: input as NodeJS.ReadableStream }).on('line', (line) => onLine(sandbox, line));
@@ -108,7 +121,7 @@ export async function startLambda(functions: Record<string, LocalFunction>) {
   function invoke(name: string, event: Json = {}) {
     const definition = functions[name];
     if (!definition) throw new Error(`no local function is named ${name}`);
-    const warm = [...sandboxes].find((each) => each.name === name && !each.busy);
+    const warm = [...sandboxes].find((each) => each.name === name && each.definition === definition && !each.busy);
     const [requestId, startedAt, timeoutMs] = [randomUUID(), Date.now(), definition.timeoutMs ?? 900_000];
     const sandbox = warm ?? startSandbox(name, definition);
     let resolve: (outcome: Outcome) => void;
@@ -164,7 +177,7 @@ export async function startLambda(functions: Record<string, LocalFunction>) {
   const running = (name?: string) => invocations.filter((each) => !each.outcome && (!name || each.name === name));
   return {
     url: server.url,
-    /** A change of `timeoutMs` holds from the next invocation, any other from the next cold start. */
+    /** A change of `timeoutMs` holds from the next invocation, any other from the next cold start, which a new entry forces. */
     functions,
     invocations,
     invoke,

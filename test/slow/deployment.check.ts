@@ -100,7 +100,7 @@ test("the template's bundles sync on Node 24, with exactly the permissions and m
   expect(unused).toEqual([]);
 
   const emitted = new Set(aws.metrics().map(({ namespace, name, dimensions }) => idOf(namespace, name, dimensions)));
-  const named = metricsNamedBy(assembly).filter((id) => !id.startsWith('AWS/Lambda Errors FunctionName='));
+  const named = metricsNamedBy(assembly).filter((id) => !id.startsWith('AWS/'));
   expect(new Set(named)).toEqual(emitted);
   expect(emitted.size).toBe(14);
   const stray = aws.lambda.invocations.flatMap(({ logs }) => logs).filter((line) => !line.startsWith('{'));

@@ -3,7 +3,6 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { workerNodeOptions } from '../../../lib/lambda/contract.ts';
 import type { Endpoint } from '../../local/api.ts';
 import { DUMMY_AWS_ENV } from '../../local/aws-env.ts';
 import { DIST } from '../../local/deployment.ts';
@@ -27,7 +26,7 @@ export async function replayInto(target: Endpoint, file: string) {
   const child = spawnTethered(process.execPath, [...node, ...args], ['ignore', 'pipe', 'pipe'], {
     cwd,
     // Left alone, V8 sizes its heap by the machine, and the peak would mostly show garbage.
-    env: { ...DUMMY_AWS_ENV, NODE_OPTIONS: workerNodeOptions(512) },
+    env: { ...DUMMY_AWS_ENV, NODE_OPTIONS: '--max-semi-space-size=16 --max-old-space-size=460' },
   });
   const [[code], stderr, usage] = await Promise.all([
     once(child, 'exit'),

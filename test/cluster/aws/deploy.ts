@@ -75,6 +75,14 @@ export async function deploy(assembly: Synthesised, options: { node?: string; se
       if (code !== 0) throw new Error(`${command[0]} exited ${code}: ${stderr}`);
     },
     tick,
+    /** Deploys another template's code and environment. Invocations under way go on with the old. */
+    update(next: Synthesised) {
+      for (const name of ['Dispatcher', 'Worker']) {
+        const { id, Environment } = next.functionOf(name);
+        const env = { ...functions[id].env, ...evaluate(next).value(Environment.Variables) };
+        functions[id] = { ...functions[id], bundle: next.folderOf(name), env };
+      }
+    },
     /** A tick, and then the end of every worker. Returns the last worker's outcome. */
     async round(event?: Json) {
       const { error } = await tick(event);

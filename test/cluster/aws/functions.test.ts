@@ -184,14 +184,14 @@ test('a resource that is forbidden is announced as failing, and as recovered onl
   expect(aws.services.events.map(({ DetailType }) => DetailType)).toEqual(['Sync Failing', 'Sync Recovered']);
 });
 
-test('a sync that has never reached its cluster says why, and reports no staleness', async () => {
+test('a sync that has never reached its cluster says why, and grows stale', async () => {
   const aws = await deployed({ target: { secret: 'missing' } });
   await aws.round();
   await aws.round();
   expect(aws.services.events).toMatchObject([
     { DetailType: 'Sync Failing', Detail: { cause: expect.stringContaining('secret missing: AWS does not know it') } },
   ]);
-  expect(aws.readings('Staleness')).toEqual([]);
+  await eventually(async () => (await aws.round()) && aws.readings('Staleness').at(-1) >= 1, { everyMs: 300 });
 });
 
 test('one tick starts 50 syncs, although one has a corrupt checkpoint; an event starts the one it names', async () => {

@@ -6,6 +6,7 @@ export const arn = (service: string, resource: string, region = REGION) =>
 
 const ARNS = {
   'AWS::DynamoDB::Table': (name) => arn('dynamodb', `table/${name}`),
+  'AWS::DynamoDB::GlobalTable': (name) => arn('dynamodb', `table/${name}`),
   'AWS::Lambda::Function': (name) => arn('lambda', `function:${name}`),
   'AWS::IAM::Role': (name) => arn('iam', `role/${name}`, ''),
   'AWS::Logs::LogGroup': (name) => arn('logs', `log-group:${name}:*`),

@@ -4,6 +4,7 @@ import { App, CfnParameter, RemovalPolicy, SecretValue, Stack } from 'aws-cdk-li
 import { Port, SecurityGroup, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { EventBus } from 'aws-cdk-lib/aws-events';
 import { Alias, Key } from 'aws-cdk-lib/aws-kms';
+import { Tracing } from 'aws-cdk-lib/aws-lambda';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Topic } from 'aws-cdk-lib/aws-sns';
@@ -92,13 +93,13 @@ describe('by default', () => {
   });
 
   test("the error alarms look back past two whole windows, since Lambda dates an error by its invocation's start", () => {
-    const alarms = assembly.all('AWS::CloudWatch::Alarm').filter(({ Namespace }) => Namespace === 'AWS/Lambda');
+    const alarms = assembly.all('AWS::CloudWatch::Alarm').filter(({ MetricName }) => MetricName === 'Errors');
     expect(alarms.map(({ Period, EvaluationPeriods }) => Period * EvaluationPeriods > 2 * 900)).toEqual([true, true]);
   });
 
-  test('a sync that does not report sets off the staleness alarm', () => {
+  test('a new staleness alarm, which has no data yet, does not go off', () => {
     const stale = assembly.all('AWS::CloudWatch::Alarm').find(({ MetricName }) => MetricName === 'Staleness');
-    expect(stale).toMatchObject({ TreatMissingData: 'breaching', Threshold: 300, Period: 60 });
+    expect(stale).toMatchObject({ TreatMissingData: 'missing', Threshold: 300, Period: 60 });
   });
 });
 
@@ -125,6 +126,7 @@ describe('with every option', () => {
           ],
           schedule: '17m',
           memorySize: 1769,
+          tracing: Tracing.ACTIVE,
           vpc,
           accessEntries: true,
           encryptionKey: key,
@@ -217,6 +219,11 @@ describe('with every option', () => {
     expect(allowed(assembly.all('AWS::KMS::Key')[0].KeyPolicy)).toEqual(['kms:Decrypt', 'kms:GenerateDataKey*']);
   });
 
+  test('the topic hears of a sync that stops reporting', () => {
+    const stale = assembly.all('AWS::CloudWatch::Alarm').find(({ MetricName }) => MetricName === 'Staleness');
+    expect(stale.InsufficientDataActions).toEqual([{ Ref: assembly.all('AWS::SNS::Topic')[0].id }]);
+  });
+
   test("the dashboard's range has one unit", () => {
     const { DashboardBody } = evaluate(assembly).value(assembly.all('AWS::CloudWatch::Dashboard')[0]);
     expect(JSON.parse(DashboardBody).start).toBe('-PT4H');
@@ -225,7 +232,7 @@ describe('with every option', () => {
   test('every alarm tells the topic, and waits for whole ticks', () => {
     const topic = [{ Ref: assembly.all('AWS::SNS::Topic')[0].id }];
     const alarms = assembly.all('AWS::CloudWatch::Alarm').filter(({ id }) => id.startsWith('Syncer'));
-    expect(alarms).toMatchObject(Array(11).fill({ AlarmActions: topic, OKActions: topic, Period: 1020 }));
+    expect(alarms).toMatchObject(Array(16).fill({ AlarmActions: topic, OKActions: topic, Period: 1020 }));
   });
 });
 
@@ -284,7 +291,7 @@ describe('tokens and size', () => {
     expect(Object.keys(JSON.parse(value(assembly.all('AWS::SecretsManager::Secret')[0].SecretString)))).toHaveLength(
       200,
     );
-    expect(assembly.all('AWS::CloudWatch::Alarm')).toHaveLength(5);
+    expect(assembly.all('AWS::CloudWatch::Alarm')).toHaveLength(10);
   });
 
   test("a secret's name with a token in it is granted by its ARN", () => {

@@ -1,0 +1,29 @@
+import { expect, test } from 'vitest';
+import { readingsOf, sharedReadings } from '../../../lib/lambda/readings.ts';
+import { statusOf } from '../../../lib/state/status.ts';
+
+const NOW = 10_000_000;
+const ago = (seconds: number) => NOW - seconds * 1000;
+
+function report(name: string, pods: object, control = {}) {
+  const checkpoint = { format: 1, beganAt: ago(3600), savedAt: ago(5), resources: { pods: { cursors: {}, ...pods } } };
+  return { checkpoint, status: statusOf(name, checkpoint, { format: 1, ...control }, NOW) };
+}
+
+test('a long first copy is not stale while it goes on, but one that fails is', () => {
+  expect(readingsOf([report('a', { list: {} })], NOW).Staleness).toBe(5);
+  expect(readingsOf([report('a', { list: {}, error: 'forbidden' })], NOW).Staleness).toBe(3600);
+});
+
+test('no paused, promoted or unwatched sync keeps the shared alarms on, or hides the others', () => {
+  const behind = { listed: true, currentAt: ago(9000), unlistedParked: 3, unlistedHeld: 2 };
+  const reports = [
+    report('paused', behind, { paused: true }),
+    report('promoted', behind, { promotedAt: 1 }),
+    report('unwatched', behind),
+    report('new', { list: {} }),
+    report('well', { listed: true, currentAt: ago(20) }),
+  ];
+  expect(sharedReadings(reports, ['unwatched'], NOW)).toEqual({ Staleness: 20, Parked: 0, Held: 0 });
+  expect(sharedReadings(reports, [], NOW)).toEqual({ Staleness: 9000, Parked: 3, Held: 2 });
+});
