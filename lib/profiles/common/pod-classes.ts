@@ -16,7 +16,7 @@ export const RUNTIME_CLASSES = 'runtimeclasses.node.k8s.io';
 
 const DEFAULT_POLICY = 'PreemptLowerPriority';
 const HIGHEST_USER_PRIORITY = 1e9;
-const SYSTEM_CLASSES = new Map([
+export const SYSTEM_CLASSES = new Map([
   [2_000_000_000, 'system-cluster-critical'],
   [2_000_001_000, 'system-node-critical'],
 ]);

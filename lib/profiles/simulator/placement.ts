@@ -87,7 +87,7 @@ async function decide(sync: SyncConfig, context: CreateContext): Promise<Decisio
 }
 
 /** As the DaemonSet controller does it. The Pod is on that node in the source, whatever its own affinity says. */
-function holdToNode(spec: PodSpec, name: string): void {
+export function holdToNode(spec: PodSpec, name: string): void {
   const nodeSelectorTerms = [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [name] }] }];
   spec.affinity = {
     ...spec.affinity,

@@ -1,0 +1,40 @@
+import type { Gang } from '../../compare/ledger.ts';
+import { type KubeObject, keyOf, type Ref } from '../../kube/objects.ts';
+
+const [POD_GROUPS, WORKLOADS] = ['podgroups.scheduling.k8s.io', 'workloads.scheduling.k8s.io'];
+export const GANG_RESOURCES = [POD_GROUPS, WORKLOADS, 'podgroups.scheduling.x-k8s.io'];
+
+/** The object that defines the Pod's gang, where that is one of Kubernetes' own. */
+export function nativeGangOf({ metadata: { namespace }, spec }: KubeObject): Ref | undefined {
+  const { schedulingGroup, workloadRef } = (spec ?? {}) as Record<string, Record<string, string> | undefined>;
+  if (schedulingGroup?.podGroupName) return { resource: POD_GROUPS, namespace, name: schedulingGroup.podGroupName };
+  return workloadRef?.name ? { resource: WORKLOADS, namespace, name: workloadRef.name } : undefined;
+}
+
+interface GroupSpec {
+  name?: string;
+  /** Coscheduling's and Volcano's PodGroup. */
+  minMember?: number;
+  /** A PodGroup of `scheduling.k8s.io`. */
+  schedulingPolicy?: { gang?: { minCount?: number } };
+  /** A Workload's groups, and the policy of each. */
+  podGroups?: GroupSpec[];
+  policy?: { gang?: { minCount?: number } };
+}
+
+/** The least size of each gang, from the objects that define it. */
+export class Gangs {
+  readonly #minimums = new Map<string, number | undefined>();
+
+  learn({ kind, metadata, spec }: KubeObject): void {
+    const { minMember, schedulingPolicy, podGroups = [] } = (spec ?? {}) as GroupSpec;
+    if (kind === 'PodGroup') this.#minimums.set(keyOf(metadata), minMember ?? schedulingPolicy?.gang?.minCount);
+    if (kind !== 'Workload') return;
+    for (const { name, policy } of podGroups) this.#minimums.set(`${keyOf(metadata)}/${name}`, policy?.gang?.minCount);
+  }
+
+  /** The replicas of a Workload's group have its name, and a further part. */
+  complete(gang: Gang | undefined): void {
+    if (gang) gang.minimum ??= this.#minimums.get(gang.name.split('/').slice(0, 3).join('/'));
+  }
+}
