@@ -62,10 +62,8 @@ function printReport(report: SimulationReport): void {
     if (rows.length > MOST_GROUPS) print(`and ${figure(rows.length - MOST_GROUPS)} more, which --json and --html list`);
   }
 
-  for (const column of columns) {
-    const troubles = troublesOf(column);
-    if (troubles.length === 0) continue;
-    print('', `Without a Node, ${column === report.recorded ? 'as recorded' : `under ${column.name}`}:`);
+  for (const { columns: alike, troubles } of troublesOf(report)) {
+    print('', `Without a Node (${alike.map((index) => columns[index]?.name).join(', ')}):`);
     for (const { reason, names } of troubles.slice(0, MOST_REASONS)) print(`  ${reason}`, `    ${listed(names, 5)}`);
     if (troubles.length > MOST_REASONS)
       print(`  and ${figure(troubles.length - MOST_REASONS)} more reasons, which --json lists`);

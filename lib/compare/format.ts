@@ -24,9 +24,11 @@ export function percent(share: number): string {
   return `${(100 * share).toLocaleString('en-US', { maximumFractionDigits: digits })}%`;
 }
 
-export function money(value: number, currency = ''): string {
+export function money(value: number, currency = '', isRough = false): string {
   const digits = value >= 1000 ? 0 : 2;
-  const amount = value.toLocaleString('en-US', { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  const exact = { minimumFractionDigits: digits, maximumFractionDigits: digits };
+  const rough = { notation: 'compact', maximumSignificantDigits: 3 } as const;
+  const amount = value.toLocaleString('en-US', isRough && value >= 100_000 ? rough : exact);
   return /^[A-Z]{3}$/.test(currency) ? `${amount} ${currency}` : currency + amount;
 }
 

@@ -92,7 +92,7 @@ function differences({ runs, fit }: Contender, recorded: Figures, currency?: str
       },
     cost && {
       ...cost,
-      text: `costs ${cost.share} ${cost.isWorse ? 'more' : 'less'} ${against(cost, (it) => money(it, currency) + (isSnapshot ? '/h' : ''))}`,
+      text: `costs ${cost.share} ${cost.isWorse ? 'more' : 'less'} ${against(cost, (it) => money(it, currency, true) + (isSnapshot ? '/h' : ''))}`,
     },
     hours && !cost && { ...hours, text: `uses ${hours.share} ${hours.isWorse ? 'more' : 'fewer'} node-hours` },
     wait && {
@@ -161,6 +161,6 @@ export function headlineOf(contenders: Contender[], recorded: Figures, currency?
   const subject = level.length > 1 && new Set(found).size === 1 ? 'each' : best.name;
   const answer = sentence(subject, best, recorded, currency);
   if (level.length > 1) return `${names} show no difference beyond the noise: ${answer}.`;
-  const isComparison = found[0] !== undefined && isPlain && !best.fit;
+  const isComparison = /^(places|needs|costs|uses|raises|cuts|makes) /.test(found[0] ?? '') && unansweredIn(best) === 0;
   return `${isComparison ? `Compared with ${recordingOf(recorded)}, ` : ''}${answer}.`;
 }

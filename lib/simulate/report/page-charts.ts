@@ -17,7 +17,11 @@ function overTime(report: SimulationReport, resources: string[]): Markup {
   const { start, end, waitingSeries } = report.source.recorded;
   const last = Math.max(...runs.flat().map((run) => run.last));
   const axis = timeAxis(start, end, last, waitingSeries.length);
-  const linesOf = (seriesOf: (run: Figures) => number[] | undefined, remark: (column: Column) => string): Line[] =>
+  const linesOf = (
+    seriesOf: (run: Figures) => number[] | undefined,
+    remark: (column: Column) => string,
+    hasBand = false,
+  ): Line[] =>
     columnsOf(report).map((column, index) => {
       const own = runs[index] ?? [];
       const placed = (run: Figures) => ontoAxis(seriesOf(run) ?? [0], (run.last - start) / (last - start), axis.steps);
@@ -27,7 +31,7 @@ function overTime(report: SimulationReport, resources: string[]): Markup {
         name: column.name,
         column: index,
         values,
-        band: [edge(Math.min), edge(Math.max)],
+        band: hasBand ? [edge(Math.min), edge(Math.max)] : undefined,
         remark: remark(column),
       };
     });
@@ -35,10 +39,12 @@ function overTime(report: SimulationReport, resources: string[]): Markup {
   const nodes = linesOf(
     (run) => run.series.nodes,
     ({ peakNodes }) => `peak ${figure(peakNodes)}`,
+    true,
   );
   const waiting = linesOf(
     (run) => run.waitingSeries,
     ({ timeline }) => `peak ${figure(Math.max(...timeline.waiting))}`,
+    true,
   );
   const perResource = resources.map((name) => [
     lineChart({
@@ -60,7 +66,7 @@ function overTime(report: SimulationReport, resources: string[]): Markup {
       ...{ axis, show: brief },
     }),
   ]);
-  const bands = report.repeat > 1 ? ' A line is the middle run, and its band covers all runs.' : '';
+  const bands = report.repeat > 1 ? ' A line is the middle run, and a band covers all runs.' : '';
   return html`<section id="charts"><h2>Over time</h2>
 <p class="soft">Times are UTC. Each point is the highest value of its stretch, so no peak is lost.${bands}</p>
 <div class="grid">${lineChart({ title: 'Nodes in use', lines: nodes, className: 'wide tall', ...counts })}
@@ -81,8 +87,7 @@ function fullness(report: SimulationReport, resources: string[]): Markup {
     };
     const lines = columnsOf(report).map((it, column) => {
       const values = shares[column] ?? [];
-      const padded = Array.from({ length: steps }, (_, rank) => values[rank] ?? 0);
-      return { name: it.name, column, values: padded, remark: `mean ${percent(it.resources[name]?.utilisation ?? 0)}` };
+      return { name: it.name, column, values, remark: `mean ${percent(it.resources[name]?.utilisation ?? 0)}` };
     });
     const className = index === resources.length - 1 && index % 2 === 0 ? 'wide' : '';
     return lineChart({ title: `${resourceLabel(name)} requested`, lines, axis, show: percent, atLeast: 1, className });

@@ -36,6 +36,7 @@ function timeSpan(report: SimulationReport): string {
 
 function keyFigures(report: SimulationReport): FigureRow[] {
   const [row, hasTime] = [rowMaker(report), !isSnapshot(report)];
+  const hasWaits = columnsOf(report).some(({ waitSeconds }) => waitSeconds.p99 > 0);
   const hasCost = report.candidates.every(({ cost }) => cost !== null);
   const rows = [
     fitRow(report) ?? row(hasTime ? 'Peak Nodes in use' : 'Nodes in use', (run) => run.peakNodes, figure, 'nodes'),
@@ -43,7 +44,7 @@ function keyFigures(report: SimulationReport): FigureRow[] {
     hasCost && !hasTime && row('Cost for an hour', (run) => run.hourlyCost, moneyIn(report), 'hourly-cost'),
     !hasCost && hasTime && row('Node-hours', (run) => run.nodeHours, brief, 'node-hours'),
     row('Pods without a Node', ({ unplaced, lost }) => unplaced + lost.preempted + lost.displaced, figure, 'left-out'),
-    hasTime && row('Wait for a Node, p99', (run) => run.waitSeconds.p99, duration, 'time-to-schedule'),
+    hasWaits && row('Wait for a Node, p99', (run) => run.waitSeconds.p99, duration, 'time-to-schedule'),
     row('CPU utilisation', (run) => run.resources.cpu?.utilisation, percent),
     row('Memory utilisation', (run) => run.resources.memory?.utilisation, percent),
   ];
@@ -53,14 +54,14 @@ function keyFigures(report: SimulationReport): FigureRow[] {
 function tile(report: SimulationReport, { label, cells }: FigureRow): Markup {
   const most = Math.max(...cells.map(({ ends, value = 0 }) => ends?.[1] ?? value));
   const base = cells[0]?.value;
-  const items = cells.map(({ text, value = 0, ends, change }, column) => {
-    // A share of a very small figure says nothing.
-    const isTelling = change && base && value < 3 * base;
-    const by = isTelling
-      ? html`<em class="${change}">${value > base ? '+' : '−'}${percent(Math.abs(value - base) / base)}</em>`
-      : false;
+  // A share of a very small figure says nothing.
+  const shares = cells.map(({ value = 0, change }) =>
+    change && base && value < 3 * base ? `${value > base ? '+' : '−'}${percent(Math.abs(value - base) / base)}` : '',
+  );
+  const items = cells.map(({ text, value = 0, ends, change = '' }, column) => {
+    const share = shares.some(Boolean) && html`<em class="${change}">${shares[column] ?? ''}</em>`;
     const name = columnsOf(report)[column]?.name ?? '';
-    return html`<li><p><span>${name}</span>${by}<b class="${isTelling ? '' : (change ?? '')}">${text}</b></p>${bar(column, most, value, ends)}</li>`;
+    return html`<li><p><span>${name}</span><b class="${change}">${text}</b></p><div>${bar(column, most, value, ends)}${share}</div></li>`;
   });
   return html`<div class="card"><h3>${label}</h3><ul>${items}</ul></div>`;
 }

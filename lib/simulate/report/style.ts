@@ -22,18 +22,18 @@ small, .soft, dt { color: var(--soft); font-weight: 400; } small { font-size: 12
 .grid { display: grid; grid-template-columns: repeat(2, minmax(0, 1fr)); gap: 12px; margin-top: 12px; }
 .wide { grid-column: 1 / -1; } .scrolls { overflow-x: auto; }
 .better, .passed { color: var(--good); } .worse, .failed { color: var(--bad); } .unsound { color: var(--warn); }
-td.better, td.worse { font-weight: 600; }
 .badge { margin-right: 8px; padding: 1px 9px; border: 1px solid; border-radius: 12px; font-size: 13px; white-space: nowrap; }
 .note { margin-top: 10px; padding-block: 8px; border-left: 4px solid var(--warn); font-size: 14px; }
 i { display: inline-block; width: .7em; height: .7em; margin-right: .45em; border-radius: 2px; background: var(--c); }
 .tiles { grid-template-columns: repeat(4, minmax(0, 1fr)); margin-top: 20px; }
 .tiles li { margin-top: 7px; font-size: 13px; } .tiles p { display: flex; gap: 6px; align-items: baseline; }
 .tiles p span { flex: 1; } .tiles b { font-size: 16px; } .tiles :is(b, em) { white-space: nowrap; }
-.tiles em { font-size: 12px; font-style: normal; font-weight: 600; }
+.tiles .bar { flex: 1; } .tiles li > div { display: flex; gap: 6px; align-items: center; height: 11px; }
+.tiles em { width: 3.3em; text-align: right; font-size: 12px; font-style: normal; font-weight: 600; }
 .bar { position: relative; height: 7px; margin-top: 2px; border-radius: 2px; background: var(--page); }
 .bar div { height: 100%; border-radius: 2px; background: var(--c); }
 .bar hr { position: absolute; top: 3px; margin: 0; border: 0; border-top: 1.5px solid var(--ink); }
-.findings > li + li { margin-top: 8px; } .findings ul { margin-left: 1.15em; font-size: 13px; }
+.findings > li + li { margin-top: 8px; } .findings ul { display: flex; flex-wrap: wrap; gap: 0 24px; margin-left: 1.3em; font-size: 13px; }
 .legend { display: flex; flex-wrap: wrap; gap: 0 16px; margin-bottom: 14px; font-size: 12px; }
 figcaption { margin-bottom: 2px; }
 .plot { position: relative; height: 130px; margin: 0 6px 22px 40px; font-size: 11px; color: var(--soft); }
@@ -46,19 +46,24 @@ line { stroke: var(--rule); } line.ends { stroke: var(--soft); stroke-dasharray:
 .line.c1 { stroke-width: 2.5; } .line.c2, .line.c4 { stroke-width: 1.75; } .line.c3, .line.c5 { stroke-dasharray: 5 3; }
 .area { fill: var(--c); opacity: .2; } rect { fill: transparent; } rect:hover { fill: var(--ink); opacity: .07; }
 table { width: 100%; border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
-th, td { padding: 5px 0 5px 14px; border-bottom: 1px solid var(--rule); text-align: right; white-space: nowrap; }
-th { font-weight: 600; vertical-align: bottom; } thead tr + tr th { color: var(--soft); font-size: 12px; font-weight: 400; }
-th[colspan] { border: 0; padding-bottom: 0; } td small { display: block; line-height: 1; font-weight: 400; }
-.name { min-width: 8em; padding-left: 0; text-align: left; white-space: normal; } .first { padding-left: 30px; }
-tbody tr:last-child > * { border: 0; } td .bar { width: 100%; min-width: 56px; height: 3px; margin: 0; background: none; }
-td .bar div { margin-left: auto; }
-.troubles li { margin-top: 8px; font-size: 14px; } .troubles p, details p { color: var(--soft); font-size: 13px; }
+th, td { padding: 4px 0 4px 16px; text-align: right; white-space: nowrap; vertical-align: top; } th { font-weight: 600; }
+tr > th:first-child { padding-left: 0; text-align: left; white-space: normal; overflow-wrap: break-word; }
+#figures tbody tr, .groups tbody { border-top: 1px solid var(--rule); } #figures tbody th { font-weight: 400; }
+#figures td small { display: block; line-height: 1.1; } td :is(.better, .worse) { font-weight: 600; }
+.groups { font-size: 13px; } .groups tbody :is(td, th) { padding-block: 0; } .groups tbody th { width: 8em; min-width: 7em; }
+.groups tbody tr:first-child > * { padding-top: 6px; } .groups tbody tr:last-child > * { padding-bottom: 6px; }
+.groups thead th + th { white-space: normal; overflow-wrap: normal; line-height: 1.1; vertical-align: bottom; }
+.bars { width: 30%; padding-left: 8px; } .bars .bar { height: 11px; min-width: 24px; margin-top: 4px; background: none; }
+.wide .bars { width: 55%; } section > .legend { margin: 6px 0 0; font-size: 13px; }
+.troubles h3 span { margin-right: 14px; } .troubles li { display: flex; gap: 12px; margin-top: 8px; font-size: 14px; }
+.troubles li > b { flex: 0 0 3.6em; text-align: right; } .troubles p { color: var(--soft); font-size: 13px; }
 summary { cursor: pointer; color: var(--soft); font-size: 13px; }
 dl { display: grid; grid-template-columns: minmax(0, 9em) minmax(0, 1fr); gap: 5px 14px; align-content: start; font-size: 13px; }
 @media screen and (max-width: 900px) { .tiles { grid-template-columns: repeat(2, minmax(0, 1fr)); } }
 @media screen and (max-width: 700px) {
   body { padding: 20px 12px; } h1 { font-size: 20px; } .grid > * { grid-column: 1 / -1; } .card { padding-inline: 12px; }
-  .x.minor { display: none; } table { font-size: 13px; } .tall .plot { height: 170px; } .first { padding-left: 14px; }
+  .x.minor { display: none; } table { font-size: 13px; } .tall .plot { height: 170px; } th, td { padding-left: 8px; }
+  #figures thead th { white-space: normal; overflow-wrap: normal; }
 }
 @page { margin: 14mm; }
 @media print {

@@ -151,7 +151,7 @@ export function breakdownsOf(report: SimulationReport): Breakdown[] {
     const names = [...new Set(columns.flatMap((groups) => [...groups.keys()]))];
     if (names.every((name) => name === null)) return [];
     const size = (groups: (Group | undefined)[]): number =>
-      Math.max(...groups.map((it) => (hasTime ? (it?.cost ?? it?.nodeHours) : it?.peakNodes) ?? 0));
+      Math.max(...groups.map((it) => (hasTime ? (it?.cost ?? it?.nodeHours) : (it?.hourlyCost ?? it?.peakNodes)) ?? 0));
     const rows = names.map((name) => ({ name: name ?? '(none)', groups: columns.map((groups) => groups.get(name)) }));
     return { title, measures, rows: rows.sort((a, b) => size(b.groups) - size(a.groups)) };
   });
@@ -176,7 +176,7 @@ const OUTCOMES = {
 };
 
 /** A column's Pods without a Node by reason, the commonest first, and then its partly placed gangs. */
-export function troublesOf({ unplacedPods, partlyPlacedGangs, runs }: Column): Trouble[] {
+function troublesIn({ unplacedPods, partlyPlacedGangs, runs }: Column): Trouble[] {
   const how = (item: { runs: number }): string =>
     item.runs < runs.length ? ` (in ${item.runs} of ${runs.length} runs)` : '';
   const pods = [...groupBy(unplacedPods, ({ outcome, reason }) => OUTCOMES[outcome] + reason)]
@@ -184,6 +184,19 @@ export function troublesOf({ unplacedPods, partlyPlacedGangs, runs }: Column): T
     .sort((a, b) => b.names.length - a.names.length);
   const gangs = partlyPlacedGangs.map((it) => `${it.gang} with ${it.placed} of ${it.needed}${how(it)}`);
   return gangs.length > 0 ? [...pods, { reason: 'Gangs that were only partly placed', names: gangs }] : pods;
+}
+
+/** Columns that leave out the same Pods for the same reasons share an entry. */
+export function troublesOf(report: SimulationReport): { columns: number[]; troubles: Trouble[] }[] {
+  const each = columnsOf(report).map((column, index) => ({ index, troubles: troublesIn(column) }));
+  const alike = groupBy(
+    each.filter(({ troubles }) => troubles.length > 0),
+    ({ troubles }) => JSON.stringify(troubles),
+  );
+  return [...alike.values()].map((group) => ({
+    columns: group.map(({ index }) => index),
+    troubles: group[0].troubles,
+  }));
 }
 
 export function checkLines({ checks, doubts }: CandidateColumn): { text: string; verdict: Verdict }[] {

@@ -1,0 +1,105 @@
+import { expect, test } from 'vitest';
+import { measure } from '../../../lib/compare/figures.ts';
+import { parseThresholds } from '../../../lib/compare/thresholds.ts';
+import { fits, requireJudgeable } from '../../../lib/simulate/report/limits.ts';
+import { buildSimulationReport } from '../../../lib/simulate/report/report.ts';
+import { ledgerOf, ledgerPod, nodeSpan } from '../compare/ledgers.ts';
+
+const NODES = Array.from({ length: 20 }, (_, i) => nodeSpan(`n${i}`));
+const prices = { file: 'prices.yaml', currency: '$', hourly: new Map([['m.large', 1]]) };
+const limits = (text?: string) => parseThresholds(text ? [text] : [], 'simulate');
+
+/** Twenty Pods for ten hours on so many Nodes. `fates` replace the first of them. */
+function run(nodes: number, fates = [], options = {}) {
+  const pods = NODES.map((_, i) => fates[i] ?? ledgerPod(`p${i}`, [[`n${i % nodes}`, 0]]));
+  return measure(ledgerOf(10, NODES, pods), options);
+}
+const without = (count: number, outcome: string) =>
+  Array.from({ length: count }, (_, i) =>
+    ledgerPod(`p${i}`, outcome === 'preempted' ? [['n0', 0, 1, outcome]] : [], { outcome }),
+  );
+
+function report(candidates, limit?: string, more = {}) {
+  return buildSimulationReport({
+    input: { name: 'prod.jsonl', kind: 'recording' },
+    settings: [],
+    thresholds: limits(limit),
+    recorded: run(10),
+    candidates: Object.entries(candidates).map(([name, runs]) => ({ name, runs })),
+    ...more,
+  });
+}
+
+test('gives the median, the range and each run', () => {
+  const [candidate] = report({ packing: [run(7), run(5), run(6)] }).candidates;
+  expect(candidate).toMatchObject({
+    ...{ name: 'packing', pods: 20, unplaced: 0, peakNodes: 6, nodeHours: 60, preemptions: 0, cost: null, fit: null },
+    waitSeconds: { median: 0, p99: 0, max: 0 },
+    range: { min: { peakNodes: 5 }, max: { peakNodes: 7 } },
+    runs: [{ peakNodes: 7 }, { peakNodes: 5 }, { peakNodes: 6 }],
+  });
+});
+
+test.each([
+  [
+    { a: [run(10)], b: [run(5)] },
+    'Compared with the recording, b needs 5 fewer Nodes at the peak (5 against 10) and uses 50% fewer node-hours.',
+  ],
+  [
+    { a: [run(9), run(11), run(11)], b: [run(9), run(9), run(10)] },
+    'a and b show no difference beyond the noise, from each other or from the recording.',
+  ],
+  [{ a: [run(11), run(11), run(12)] }, 'a shows no difference beyond the noise from the recording.'],
+  [
+    { a: [run(5)], b: [run(5)] },
+    expect.stringContaining('a and b show no difference beyond the noise: each needs 5 fewer'),
+  ],
+  [{ small: [run(2, without(12, 'unplaced'))] }, 'small leaves 12 Pods without a Node, against none as recorded.'],
+  [{ small: [run(2, without(12, 'unplaced'))], whole: [run(15)] }, expect.stringContaining('whole needs 5 more Nodes')],
+  [
+    { a: [run(5, [ledgerPod('slow', [['n0', 2]], { arrival: 0 })])] },
+    expect.stringContaining('50% fewer node-hours, but raises the p99 wait from 0 s to 2 h.'),
+  ],
+])('headline %#', (candidates, headline) => expect(report(candidates).headline).toEqual(headline));
+
+test.each([
+  ['nodes>+0', [], 'passed'],
+  ['nodes>4', [], 'failed'],
+  [undefined, without(3, 'unplaced'), 'none'],
+  ['nodes>+0', without(3, 'unplaced'), 'unsound'],
+  ['nodes>+0', without(3, 'refused'), 'unsound'],
+  ['nodes>+0,unschedulable>+0', without(3, 'refused'), 'failed'],
+  ['nodes>+0,unschedulable>3', without(3, 'unplaced'), 'passed'],
+  ['unschedulable>0', without(3, 'preempted'), 'unsound'],
+  ['unschedulable>0,preemptions>3', without(3, 'preempted'), 'passed'],
+  [undefined, without(1, 'unanswered'), 'unsound'],
+  ['pending>1', without(1, 'unanswered'), 'passed'],
+  ['stranded-nvidia.com/gup>0', [], 'unsound'],
+])('the verdict under %s covers every Pod (%#)', (limit, fates, verdict) =>
+  expect(report({ a: [run(5, fates)] }, limit).verdict).toBe(verdict),
+);
+
+test('a limit on cost needs a price for every Node in use', () => {
+  expect(() => requireJudgeable(limits('cost>1'), {})).toThrow('add --prices');
+  expect(() => requireJudgeable(limits('cost>1'), { prices, isSnapshot: true })).toThrow('limit hourly-cost');
+  expect(report({ a: [run(5, [], { prices })] }, 'cost>50', { prices }).verdict).toBe('passed');
+  const others = { ...prices, hourly: new Map([['other', 1]]) };
+  const unpriced = report({ a: [run(5, [], { prices: others })] }, 'cost>50', { prices: others });
+  expect(unpriced).toMatchObject({ verdict: 'unsound', candidates: [{ cost: null }] });
+  expect(unpriced.notes).toContain('The cost is not known, as there is no price for m.large in prices.yaml.');
+});
+
+test('claims no saving against a recording that does not say where its Pods ran', () => {
+  const recorded = run(1, [ledgerPod('p0', [['', 0]])]);
+  const { headline, verdict } = report({ a: [run(10)], b: [run(5)] }, undefined, { recorded });
+  expect([headline, verdict]).toEqual([expect.stringMatching(/^Compared with a, b needs 5 fewer Nodes/), 'none']);
+  expect(report({ a: [run(10)] }, 'nodes>+0', { recorded }).verdict).toBe('unsound');
+});
+
+test('a number of Nodes fits only if every run places every Pod for good, within the limits', () => {
+  const fit = (runs, limit?: string) => fits(runs, run(10), limits(limit));
+  expect(fit([run(5), run(5)])).toBe(true);
+  expect(fit([run(5), run(5, without(1, 'unplaced')), run(5)], 'unschedulable>5')).toBe(false);
+  expect(fit([run(5, without(1, 'preempted'))])).toBe(false);
+  expect(fit([run(5)], 'node-hours>49')).toBe(false);
+});
