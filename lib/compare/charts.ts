@@ -1,7 +1,8 @@
 import { figure } from './format.ts';
 import { html, type Markup } from './markup.ts';
-import type { NodeReport, Report } from './report.ts';
+import type { Report } from './report.ts';
 import type { Measure } from './requests.ts';
+import type { NodeReport } from './side.ts';
 import { decisionParts, formatLoad, MEASURE_NAMES, pairedNodes } from './tables.ts';
 
 const WIDTH = 520;

@@ -1,62 +1,150 @@
 import { SyncError } from '../base/errors.ts';
-import type { Report, Side } from './report.ts';
-import type { Check, Threshold } from './thresholds.ts';
+import { counted, figure } from './format.ts';
+import { noiseOf, type Sample } from './noise.ts';
+import type { Report } from './report.ts';
+import type { Side } from './side.ts';
+import { variance } from './statistics.ts';
+import { type Check, judge, type Metric, strandedFor, type Threshold } from './thresholds.ts';
 
-/** Each is worse when higher. */
-const metrics: Record<string, (side: Side, report: Report) => number | null> = {
+const METRICS: Record<Metric<'compare'>, (side: Side, report: Report) => number | null> = {
   unschedulable: (side) => side.unschedulable,
+  refused: (side) => side.refused,
   pending: (side) => side.pending,
   unmatched: (side, report) => (side === report.candidate ? report.decisions.unmatched : 0),
   elsewhere: (side, report) => (side === report.candidate ? report.decisions.elsewhere : 0),
   nodes: (side) => side.nodesInUse,
   preemptions: (side) => side.preemptions,
-  'stranded-cpu': (side) => side.stranded.cpuMillis / 1000,
-  'stranded-memory': (side) => side.stranded.memoryBytes / 2 ** 30,
-  'stranded-gpu': (side) => side.stranded.gpus,
+  displaced: (side) => side.displaced,
+  gone: (side) => side.gone.pods,
   'time-to-schedule': (side) => side.secondsToSchedule?.p99 ?? null,
 };
 
+function figureOf(metric: string, side: Side, report: Report): number | null {
+  return metric.startsWith('stranded-')
+    ? strandedFor(metric, side.resources)
+    : METRICS[metric as Metric<'compare'>](side, report);
+}
+
+/** Each side is one run, so the noise cannot be measured as `simulate` does. */
+function sampleOf(metric: string, value: number, { decisions, reference, candidate }: Report): Sample {
+  const runs = [value];
+  // Kubernetes records whole seconds, so the same wait may show as one more.
+  if (metric === 'time-to-schedule') return { runs, noise: 1 };
+  if (decisions.elsewhere === 0) return { runs, noise: 0 };
+  if (metric === 'nodes') return { runs, mayBeOneOff: true };
+  if (metric === 'unschedulable' || metric === 'preemptions')
+    return candidate.refused > 0 ? { runs, noise: 0 } : { runs };
+  if (!metric.startsWith('stranded-')) return { runs, noise: 0 };
+  // A sum over nodes varies as its parts do. This is two standard deviations of the difference of two such sums.
+  const variances = [reference, candidate].map(({ nodes }) => {
+    const parts = nodes.flatMap(({ inUse, resources }) => (inUse ? (strandedFor(metric, resources) ?? 0) : []));
+    return parts.length * variance(parts);
+  });
+  return { runs, noise: 2 * Math.sqrt(2 * Math.min(...variances)) };
+}
+
+/** How far chance alone may move this figure from the reference's. */
+export function noiseIn(metric: string, report: Report): number {
+  return noiseOf(sampleOf(metric, 0, report), figureOf(metric, report.reference, report) ?? 0);
+}
+
+/** Throws where there is no sound verdict. */
 export function checkThresholds(thresholds: Threshold[], report: Report): Check[] {
-  const checks = thresholds.map(({ text, metric, amount, basis }) => {
+  const check = (threshold: Threshold, atWorst = 0): Check => {
+    const { text, metric, basis } = threshold;
     const object = `--fail-on ${text}`;
-    const figureOf = (side: Side): number => {
+    const known = (side: Side): number => {
       // A gate that passes because no scheduler ran would be worse than none.
-      if (side.placed + side.unschedulable === 0) {
+      if (side.placed + side.unschedulable + side.gone.pods - side.gone.unanswered === 0) {
         const remedy = 'check that its scheduler runs, and that Pods were handed to it (see `placement`)';
         throw new SyncError({ object, cause: `${side.name} has made no decision to judge`, remedy });
       }
-      const figure = metrics[metric]?.(side, report) ?? null;
-      if (figure !== null) return figure;
+      const value = figureOf(metric, side, report);
+      if (value !== null) return value;
       const remedy =
         side === report.reference ? 'give a plain limit, or compare two targets with --against' : undefined;
       throw new SyncError({ object, cause: `that figure is not known for ${side.name}`, remedy });
     };
-    const value = figureOf(report.candidate);
-    const base = basis === 'absolute' ? 0 : figureOf(report.reference);
-    // Rounded, so that 10% more than 10 is 11 and no less.
-    const limit = Number((base + (basis === 'percent' ? (base * amount) / 100 : amount)).toPrecision(12));
-    return { threshold: text, value, limit, noise: 0, failed: Number(value.toPrecision(12)) > limit };
-  });
-  if (thresholds.length > 0) requireWholeRun(new Set(thresholds.map(({ metric }) => metric)), report);
+    const value = known(report.candidate) + atWorst;
+    return judge(threshold, sampleOf(metric, value, report), basis === 'absolute' ? 0 : known(report.reference));
+  };
+  const checks = thresholds.map((threshold) => check(threshold));
+  if (checks.length === 0) return checks;
+  const judged = new Set(thresholds.map(({ metric }) => metric));
+  requireFinishedRuns(judged, report);
+  // More load could only make a failure worse, so only a pass needs all of it.
+  if (checks.some(({ failed }) => failed)) return checks;
+  requireWholeLoad(judged, report);
+  if (!judged.has('gone')) requireWholeTime(thresholds, report, check);
   return checks;
 }
 
+const noVerdict = (cause: string, remedy: string) => new SyncError({ object: '--fail-on', cause, remedy });
+
 /** A side that has done only part of the work uses fewer nodes and turns fewer Pods away, so it would pass. */
-function requireWholeRun(judged: Set<string>, { decisions, reference, candidate }: Report): void {
-  const object = '--fail-on';
+function requireFinishedRuns(judged: Set<string>, { decisions, reference, candidate }: Report): void {
   if (decisions.unmatched > 0 && !judged.has('unmatched')) {
-    throw new SyncError({
-      object,
-      cause: `only one side was asked to place ${decisions.unmatched} of the Pods, so the loads differ`,
-      remedy: "replay the same stretch into both, or say how many may differ with 'unmatched>N'",
-    });
+    throw noVerdict(
+      `only one side was asked to place ${decisions.unmatched} of the Pods, so the loads differ`,
+      "replay the same stretch into both, or say how many may differ with 'unmatched>N'",
+    );
   }
   const unfinished = [candidate, reference].find(({ pending }) => pending > 0);
   if (unfinished && !judged.has('pending')) {
-    throw new SyncError({
-      object,
-      cause: `${unfinished.name} has no verdict yet on ${unfinished.pending} of the Pods`,
-      remedy: "let its scheduler finish, or say how many may wait, such as gated Pods, with 'pending>N'",
-    });
+    throw noVerdict(
+      `${unfinished.name} has no verdict yet on ${unfinished.pending} of the Pods`,
+      "let its scheduler finish while the sync runs, or say how many may wait, such as gated Pods, with 'pending>N'",
+    );
   }
+}
+
+function requireWholeLoad(judged: Set<string>, report: Report): void {
+  const { name, refused, unschedulable, behind } = report.candidate;
+  if (behind) throw noVerdict(`${name} may lack part of the load: ${behind}`, 'bring the sync in step first');
+  if (judged.has('unschedulable')) return;
+  if (refused > 0 && !judged.has('refused')) {
+    throw noVerdict(
+      `${name} refused ${counted(refused, 'Pod')}, so its figures are of part of the load`,
+      "remove what refuses them, or say how many may be refused with 'refused>N'",
+    );
+  }
+  const more = unschedulable - refused - report.reference.unschedulable;
+  if (more > noiseIn('unschedulable', report)) {
+    throw noVerdict(
+      `${name} leaves ${counted(more, 'more Pod')} without a node than ${report.reference.name}, so its figures are of part of the load`,
+      "say how many may be with 'unschedulable>N'",
+    );
+  }
+}
+
+/**
+ * A target shows only the present. The state has the verdicts on Pods that are gone, but not where they ran, so a limit
+ * on places passes only if it would hold had each of them run on a node of its own.
+ */
+function requireWholeTime(
+  thresholds: Threshold[],
+  { candidate }: Report,
+  check: (it: Threshold, atWorst: number) => Check,
+) {
+  const { name, hasState, gone, present } = candidate;
+  const orAccept = "or judge the present alone by adding 'gone>N'";
+  if (!hasState) {
+    throw noVerdict(
+      `the state of the sync that filled ${name} was not found, and only that tells of refused and deleted Pods`,
+      `use the config, or the --state and --sync, that "run" or "replay" had, ${orAccept}`,
+    );
+  }
+  if (gone.unanswered > 0) {
+    const cause = `${counted(gone.unanswered, 'Pod')} finished or left before the scheduler of ${name} had judged them`;
+    throw noVerdict(cause, `use "kube-syncer simulate" or "replay --settle", ${orAccept}`);
+  }
+  const isInDoubt = (threshold: Threshold): boolean =>
+    /^(stranded-|time-to-schedule)/.test(threshold.metric) ||
+    (/^(nodes|elsewhere)$/.test(threshold.metric) && check(threshold, gone.pods).failed);
+  const doubted = gone.pods > 0 && thresholds.find(isInDoubt);
+  if (!doubted) return;
+  throw noVerdict(
+    `${figure(gone.pods)} of ${counted(gone.pods + present, 'Pod')} have finished or left, and ${doubted.text} may have failed while they ran`,
+    `judge the whole time with "kube-syncer simulate", ${orAccept}`,
+  );
 }

@@ -1,12 +1,15 @@
 import type { Source } from '../kube/api.ts';
 import { type Key, type KubeObject, keyOf } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
-import { isFinished, podSpec, scheduledCondition } from '../profiles/common/pod-types.ts';
-import { PLACEMENT, PREEMPTIONS, SOURCE_NODE } from '../profiles/simulator/annotations.ts';
+import { isFinished, podSpec, podStatus, scheduledCondition } from '../profiles/common/pod-types.ts';
+import { DISPLACEMENTS, PLACEMENT, PREEMPTIONS, SOURCE_NODE } from '../profiles/simulator/annotations.ts';
+import { type Departures, departureOf, rejectionOf } from '../profiles/simulator/departures.ts';
 import { coreResource } from '../sources/catalog.ts';
+import { type History, NOTHING_MISSED } from './history.ts';
+import { type NodeFacts, nodeFacts } from './node-traits.ts';
 import { isDaemon, ownerOf } from './pod-traits.ts';
 import { generalReason } from './reasons.ts';
-import { type Amounts, nodeAllocatable, podRequests } from './requests.ts';
+import { podResources, type Resources } from './requests.ts';
 
 export interface PodFacts {
   node?: string;
@@ -19,16 +22,16 @@ export interface PodFacts {
   /** A DaemonSet's or a static Pod: it is there because the node is. */
   followsNode: boolean;
   finished: boolean;
-  requests: Amounts;
+  /** Set if it has finished since the sync began. */
+  departure?: Departures;
+  /** It is preempting, or it was preempted and has yet to come back. */
+  isInPreemption: boolean;
+  requests: Resources;
   /** Why the scheduler has turned it away. */
   reason?: string;
   preemptions: number;
+  displaced: number;
   secondsToSchedule?: number;
-}
-
-export interface NodeFacts {
-  zone: string | null;
-  allocatable: Amounts & { pods: number };
 }
 
 /** Where one scheduler has put the Pods. */
@@ -38,49 +41,68 @@ export interface Layout {
   isSource: boolean;
   pods: Map<Key, PodFacts>;
   nodes: Map<string, NodeFacts>;
+  history: History | null;
 }
 
-export async function readLayout(cluster: Source, name: string, signal?: AbortSignal): Promise<Layout> {
-  const layout: Layout = { name, isSource: false, pods: new Map(), nodes: new Map() };
-  for await (const node of listObjects(cluster, coreResource('nodes'), { signal })) {
-    const labels = node.metadata.labels ?? {};
-    const zone = labels['topology.kubernetes.io/zone'] ?? labels['failure-domain.beta.kubernetes.io/zone'] ?? null;
-    layout.nodes.set(node.metadata.name, { zone, allocatable: nodeAllocatable(node) });
-  }
-  for await (const pod of listObjects(cluster, coreResource('pods'), { signal }))
-    layout.pods.set(keyOf(pod.metadata), factsOf(pod));
+export async function readNodes(cluster: Source, signal?: AbortSignal): Promise<Layout['nodes']> {
+  const nodes: Layout['nodes'] = new Map();
+  for await (const node of listObjects(cluster, coreResource('nodes'), { signal }))
+    nodes.set(node.metadata.name, nodeFacts(node));
+  return nodes;
+}
+
+export async function readLayout(
+  cluster: Source,
+  name: string,
+  history: History | null = NOTHING_MISSED,
+): Promise<Layout> {
+  const layout: Layout = { name, isSource: false, pods: new Map(), nodes: await readNodes(cluster), history };
+  for await (const pod of listObjects(cluster, coreResource('pods'), {}))
+    layout.pods.set(keyOf(pod.metadata), factsOf(pod, history?.began));
   return layout;
 }
 
-/** The same Pods and nodes, with each Pod where the source's scheduler put it. */
-export function sourceLayout({ pods, nodes }: Layout): Layout {
-  const moved = [...pods].map(([key, pod]): [Key, PodFacts] => [
-    key,
-    { ...pod, node: pod.sourceNode ?? (pod.isDecision ? undefined : pod.node), reason: 'not placed in the source' },
-  ]);
-  return { name: 'source', isSource: true, pods: new Map(moved), nodes };
+/** The same Pods, each where the source's scheduler put it. `sourceNodes` adds the nodes that the target lacks. */
+export function sourceLayout({ pods, nodes, history }: Layout, sourceNodes: Layout['nodes'] = new Map()): Layout {
+  const moved = [...pods].map(([key, pod]): [Key, PodFacts] => {
+    const node = pod.sourceNode ?? (pod.isDecision || (pod.isCopy && pod.followsNode) ? undefined : pod.node);
+    return [key, { ...pod, node, reason: 'not placed in the source', isInPreemption: false }];
+  });
+  const { pods: left, unplacedInSource: unplaced } = history?.deleted ?? {};
+  return {
+    name: 'source',
+    isSource: true,
+    pods: new Map(moved),
+    nodes: new Map([...nodes, ...sourceNodes]),
+    history: history && { ...NOTHING_MISSED, deleted: { pods: left, unplaced } },
+  };
 }
 
-function factsOf(pod: KubeObject): PodFacts {
+function factsOf(pod: KubeObject, began: string | undefined): PodFacts {
   const { annotations = {}, creationTimestamp } = pod.metadata;
+  const { nominatedNodeName, conditions } = podStatus(pod);
   const node = podSpec(pod).nodeName || undefined;
-  const owner = ownerOf(pod);
-  const followsNode = isDaemon(pod);
-  const finished = isFinished(pod);
-  const condition = scheduledCondition(pod);
-  const waited = Date.parse(condition?.lastTransitionTime ?? '') - Date.parse(creationTimestamp ?? '');
-  const turnedAway = condition?.status === 'False' && condition.reason !== 'SchedulingGated';
+  const [isCopy, followsNode, finished] = [PLACEMENT in annotations, isDaemon(pod), isFinished(pod)];
+  const waited = Date.parse(scheduledCondition(pod)?.lastTransitionTime ?? '') - Date.parse(creationTimestamp ?? '');
+  const rejection = rejectionOf(pod);
+  const departure = finished && isCopy ? departureOf(pod, began) : undefined;
+  const isVictim =
+    conditions?.some(({ type, reason }) => type === 'DisruptionTarget' && reason === 'PreemptionByScheduler') ?? false;
+  const isJudged = node !== undefined || !finished || rejection !== undefined;
   return {
     node,
     sourceNode: annotations[SOURCE_NODE],
-    owner,
-    isCopy: PLACEMENT in annotations,
-    isDecision: annotations[PLACEMENT] === 'scheduler' && !followsNode && (node !== undefined || !finished),
+    owner: ownerOf(pod),
+    isCopy,
+    isDecision: annotations[PLACEMENT] === 'scheduler' && !followsNode && isJudged,
     followsNode,
     finished,
-    requests: podRequests(pod),
-    reason: turnedAway ? generalReason(condition.message ?? condition.reason ?? '') : undefined,
-    preemptions: Number(annotations[PREEMPTIONS]) || 0,
+    departure: departure?.pods ? departure : undefined,
+    isInPreemption: !finished && (node ? isVictim : Boolean(nominatedNodeName)),
+    requests: podResources(pod),
+    reason: rejection === undefined ? undefined : generalReason(rejection),
+    preemptions: (Number(annotations[PREEMPTIONS]) || 0) + Number(isVictim),
+    displaced: Number(annotations[DISPLACEMENTS]) || 0,
     secondsToSchedule: node && waited >= 0 ? waited / 1000 : undefined,
   };
 }

@@ -5,7 +5,7 @@ import { Series } from './moments.ts';
 import { instanceTypeOf, poolOf, zoneOf } from './node-traits.ts';
 import { type NodeInUse, resourcesOf, sweepNodes } from './occupancy.ts';
 import type { Prices } from './prices.ts';
-import { inUnits, isExtended, unitOf } from './requests.ts';
+import { inUnits, isReported, unitOf } from './requests.ts';
 import { rounded } from './statistics.ts';
 
 const HOUR = 3_600_000;
@@ -177,10 +177,7 @@ class Usage {
   }
 
   read() {
-    // Nodes list huge pages and disk whether or not any Pod asks for them.
-    const shown = this.each.filter(
-      ({ name, peak }) => name === 'cpu' || name === 'memory' || isExtended(name) || (name !== 'pods' && peak > 0),
-    );
+    const shown = this.each.filter(({ name, peak }) => isReported(name, peak > 0));
     const byName = <T>(of: (resource: (typeof shown)[number]) => T): Record<string, T> =>
       Object.fromEntries(shown.map((resource) => [resource.name, of(resource)]));
     return {

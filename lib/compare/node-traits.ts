@@ -1,3 +1,6 @@
+import type { KubeObject } from '../kube/objects.ts';
+import { nodeResources, type Resources } from './requests.ts';
+
 type Labels = Record<string, string>;
 
 const firstOf =
@@ -25,4 +28,13 @@ export function poolOf(labels: Labels): string | null {
   const homeMade = () =>
     Object.keys(labels).find((key) => /(^|[/.])(agent|node|worker)?[-_]?pool$|node-?group$/i.test(key));
   return providersPool(labels) ?? (labels[homeMade() ?? ''] || null);
+}
+
+export interface NodeFacts {
+  zone: string | null;
+  allocatable: Resources;
+}
+
+export function nodeFacts(node: KubeObject): NodeFacts {
+  return { zone: zoneOf(node.metadata.labels ?? {}), allocatable: nodeResources(node) };
 }

@@ -1,8 +1,9 @@
 import { decisionChart, loadChart } from './charts.ts';
 import { figure, type Table } from './format.ts';
-import { html, type Markup } from './markup.ts';
+import { headlineOf } from './headline.ts';
+import { html, type Markup, wholePage } from './markup.ts';
 import type { Report } from './report.ts';
-import { caveats, formatAmount, measuresOf, nodeTable, reasonTable, summaryTable, zoneTable } from './tables.ts';
+import { caveats, measuresOf, nodeTable, reasonTable, summaryTable, zoneTable } from './tables.ts';
 import { type Check, describeCheck } from './thresholds.ts';
 
 const MOST_DIFFERENCES = 1000;
@@ -46,18 +47,8 @@ function table({ header, rows }: Table): Markup {
   return html`<table><thead><tr>${header.map((cell) => html`<th scope="col">${cell}</th>`)}</tr></thead><tbody>${cells}</tbody></table>`;
 }
 
-function headline({ reference, candidate }: Report): string {
-  const change = (difference: number, noun: string): string => {
-    if (difference === 0) return `as many ${noun}s`;
-    return `${figure(Math.abs(difference))} ${difference > 0 ? 'more' : 'fewer'} ${noun}${Math.abs(difference) === 1 ? '' : 's'}`;
-  };
-  const [pods, nodes] = [candidate.placed - reference.placed, candidate.nodesInUse - reference.nodesInUse];
-  return `Compared with ${reference.name}, ${candidate.name} places ${change(pods, 'Pod')} and uses ${change(nodes, 'node')}.`;
-}
-
-/** One page that needs nothing else: it has no script, and its policy forbids every request. */
-export function renderPage(report: Report, checks: Check[]): string {
-  const { reference, candidate, decisions, differences, typicalPod } = report;
+export function renderPage(report: Report, checks: Check[], doubt?: string): string {
+  const { reference, candidate, decisions, differences } = report;
   const reasons = reasonTable(report);
   const nodes = nodeTable(report);
   const direction = `${reference.name} → ${candidate.name}`;
@@ -67,30 +58,21 @@ export function renderPage(report: Report, checks: Check[]): string {
       .slice(0, MOST_DIFFERENCES)
       .map((it) => [it.pod, it.owner ?? '-', it.reference ?? 'not placed', it.candidate ?? 'not placed']),
   };
-  return html`<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>${direction}: kube-syncer compare</title>
-<style>${style}</style>
-<h1><i class="reference"></i>${reference.name} → <i class="candidate"></i>${candidate.name}</h1>
-<p>${headline(report)}</p>
+  const body = html`<h1><i class="reference"></i>${reference.name} → <i class="candidate"></i>${candidate.name}</h1>
+<p>${headlineOf(report)}</p>
 <ul class="legend">${checks.map((check) => html`<li class="${check.failed ? 'failed' : 'passed'}">${describeCheck(check)}</li>`)}</ul>
 <main>
-${caveats(report).map((text) => html`<p class="wide caveat">${text}</p>`)}
+${[...(doubt ? [`No verdict: ${doubt}.`] : []), ...caveats(report)].map((text) => html`<p class="wide caveat">${text}</p>`)}
 <section id="summary">${table(summaryTable(report))}</section>
 <section id="decisions"><h2>Decisions: ${figure(decisions.total)}</h2>${decisionChart(report)}
-<p>Pinned, DaemonSet and baseline Pods count as load, but not as decisions. Capacity is stranded where it is free on a
-node in use that has no room for the median Pod (${formatAmount('cpuMillis', typicalPod.cpuMillis)} CPU,
-${formatAmount('memoryBytes', typicalPod.memoryBytes)}).</p>
+<p>Pinned, DaemonSet and baseline Pods count as load, but not as decisions. Free capacity on a node in use is
+stranded by the share of the load's demand that does not fit into it.</p>
 ${reasons.rows.length > 0 && html`<br>${table(reasons)}`}</section>
 ${measuresOf(report).map((measure) => loadChart(report, measure))}
 <section id="zones" class="wide"><h2>Requests by zone, ${direction}</h2>${table(zoneTable(report))}</section>
 <details id="nodes" class="wide"><summary>Requests by node: ${figure(nodes.rows.length)}</summary>${table(nodes)}</details>
 <details id="differences" class="wide"><summary>Decisions that differ: ${figure(differences.length)}</summary>${table(moved)}
 ${differences.length > MOST_DIFFERENCES && html`<p>These are the first ${figure(MOST_DIFFERENCES)}; --json lists all.</p>`}</details>
-</main>
-</html>
-`.text;
+</main>`;
+  return wholePage(`${direction}: kube-syncer compare`, style, body);
 }

@@ -67,7 +67,11 @@ function rowsOf(file: string, text: string): Row[] {
   // Where a comma is the decimal sign, a spreadsheet parts its cells with semicolons.
   const lines = text.split(/[\r\n]+/);
   const linesWith = (sign: string): number => lines.filter((line) => line.includes(sign)).length;
-  const [delimiter] = ['\t', ';', ',', '|'].sort((a, b) => linesWith(b) - linesWith(a));
+  const [delimiter] = ['\t', ';', ',', '|'].filter(linesWith).sort((a, b) => linesWith(b) - linesWith(a));
+  if (!delimiter)
+    return text
+      .split(/\r\n?|\n/)
+      .map((line, index) => ({ cells: line.replace(/#.*/, '').trim().split(/\s+/), line: index + 1 }));
   try {
     const records = parse(text, {
       delimiter,

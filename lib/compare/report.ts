@@ -1,64 +1,31 @@
-import { groupBy } from '../base/collections.ts';
 import type { Key } from '../kube/objects.ts';
+import { byName } from './format.ts';
+import { podVector, RequestMix, resourceNames } from './fragmentation.ts';
 import type { Layout, PodFacts } from './layout.ts';
-import { type Amounts, amounts, type Measure, total } from './requests.ts';
+import { type Amounts, amounts, amountsOf } from './requests.ts';
+import { type Side, sideOf } from './side.ts';
+import { percentiles } from './statistics.ts';
 
-// These types are the shape of `compare --json`.
-
-/** `allocatable` is all zero for a node that Pods name and the cluster lacks. */
-export interface NodeReport extends Omit<Totals, 'nodeCount' | 'nodesInUse'> {
-  name: string;
-  zone: string | null;
-  /** It runs a Pod that is neither a DaemonSet's nor static. */
-  inUse: boolean;
-}
-
-export interface Totals {
-  nodeCount: number;
-  nodesInUse: number;
-  pods: number;
-  requested: Amounts;
-  allocatable: Amounts;
-  stranded: Amounts;
-}
-
-export interface Side extends Totals {
-  name: string;
-  /** These three add up to the number of decisions. `pending` Pods have no verdict from the scheduler yet. */
-  placed: number;
-  unschedulable: number;
-  pending: number;
-  reasons: { reason: string; pods: Key[] }[];
-  /** Null for the source. */
-  preemptions: number | null;
-  secondsToSchedule: { median: number; p99: number; max: number } | null;
-  zones: (Totals & { zone: string | null })[];
-  nodes: NodeReport[];
-}
-
+/** The shape of `compare --json`. */
 export interface Report {
   decisions: {
     total: number;
     same: number;
     elsewhere: number;
+    /** Of those elsewhere: on a node of the same size and zone, between which a scheduler picks at random. */
+    elsewhereAlike: number;
     placedByReferenceOnly: number;
     placedByCandidateOnly: number;
     placedByNeither: number;
     /** Pods that only one side was asked to place. They are in no other count of decisions. */
     unmatched: number;
   };
-  /** The median requests. Free capacity on a node in use that has no room for such a Pod is stranded. */
+  /** The median requests. */
   typicalPod: Amounts;
   reference: Side;
   candidate: Side;
   /** Every decision that differs. */
   differences: { pod: Key; owner: string | null; reference: string | null; candidate: string | null }[];
-}
-
-const byName = new Intl.Collator('en', { numeric: true }).compare;
-
-function percentile(values: number[], share: number): number {
-  return values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1] ?? 0;
 }
 
 /** A Pod that finished in the source while it waited here is no decision, but the load did hold it. */
@@ -83,91 +50,35 @@ export function buildReport(reference: Layout, candidate: Layout): Report {
     pairs.filter((pair) => Boolean(pair.reference) === first && Boolean(pair.candidate) === second);
   const same = placed(true, true).filter((pair) => pair.reference === pair.candidate).length;
 
-  const work = [...reference.pods.values(), ...candidate.pods.values()].filter(
-    (pod) => !pod.finished && !pod.followsNode,
-  );
-  const requests = (measure: Measure): number[] => work.map((pod) => pod.requests[measure]);
-  const typicalPod = amounts((measure) => percentile(requests(measure), 0.5));
+  const isAlike = (pair: (typeof pairs)[number]): boolean => {
+    const [first, second] = [reference.nodes.get(pair.reference ?? ''), candidate.nodes.get(pair.candidate ?? '')];
+    return pair.reference !== pair.candidate && first !== undefined && JSON.stringify(first) === JSON.stringify(second);
+  };
+
+  const pods = [...reference.pods.values(), ...candidate.pods.values()];
+  const work = pods.filter((pod) => !pod.finished && !pod.followsNode).map(({ requests }) => requests);
+  const sizes = work.map(amountsOf);
+  const typicalPod = amounts((measure) => percentiles(sizes.map((size) => size[measure])).median);
+  const nodes = [...reference.nodes.values(), ...candidate.nodes.values()];
+  const names = resourceNames([
+    ...nodes.map(({ allocatable }) => allocatable),
+    ...pods.map(({ requests }) => requests),
+  ]);
+  const mix = new RequestMix(work.map((requests) => podVector(names, requests)));
   return {
     decisions: {
       total: keys.length,
       same,
       elsewhere: placed(true, true).length - same,
+      elsewhereAlike: placed(true, true).filter(isAlike).length,
       placedByReferenceOnly: placed(true, false).length,
       placedByCandidateOnly: placed(false, true).length,
       placedByNeither: placed(false, false).length,
       unmatched: onlyIn(candidate, reference) + onlyIn(reference, candidate),
     },
     typicalPod,
-    reference: sideOf(reference, keys, typicalPod),
-    candidate: sideOf(candidate, keys, typicalPod),
+    reference: sideOf(reference, keys, names, mix),
+    candidate: sideOf(candidate, keys, names, mix),
     differences: pairs.filter((pair) => pair.reference !== pair.candidate),
-  };
-}
-
-function nodesOf({ pods, nodes }: Layout, typicalPod: Amounts): NodeReport[] {
-  const unfinished = [...pods.values()].filter(({ finished }) => !finished);
-  const load = groupBy(unfinished, ({ node }) => node);
-  const names = new Set([...nodes.keys(), ...[...load.keys()].filter((name) => name !== undefined)]);
-  return [...names].sort(byName).map((name) => {
-    const { zone = null, allocatable = { ...amounts(), pods: 0 } } = nodes.get(name) ?? {};
-    const running = load.get(name) ?? [];
-    const requested = total(running.map(({ requests }) => requests));
-    const free = amounts((measure) => Math.max(allocatable[measure] - requested[measure], 0));
-    const inUse = running.some(({ followsNode }) => !followsNode);
-    // A typical Pod's GPUs count only where there are some: the other nodes were never meant for it.
-    const isFull =
-      running.length >= allocatable.pods ||
-      free.cpuMillis < typicalPod.cpuMillis ||
-      free.memoryBytes < typicalPod.memoryBytes ||
-      (allocatable.gpus > 0 && free.gpus < typicalPod.gpus);
-    const stranded = inUse && isFull ? free : amounts();
-    return {
-      name,
-      zone,
-      pods: running.length,
-      inUse,
-      requested,
-      allocatable: amounts((measure) => allocatable[measure]),
-      stranded,
-    };
-  });
-}
-
-function totalsOf(nodes: NodeReport[]): Totals {
-  return {
-    nodeCount: nodes.length,
-    nodesInUse: nodes.filter(({ inUse }) => inUse).length,
-    pods: nodes.reduce((sum, { pods }) => sum + pods, 0),
-    requested: total(nodes.map(({ requested }) => requested)),
-    allocatable: total(nodes.map(({ allocatable }) => allocatable)),
-    stranded: total(nodes.map(({ stranded }) => stranded)),
-  };
-}
-
-function sideOf(layout: Layout, keys: Key[], typicalPod: Amounts): Side {
-  const nodes = nodesOf(layout, typicalPod);
-  const decisions = keys.map((key) => ({ key, ...(layout.pods.get(key) as PodFacts) }));
-  const placed = decisions.filter(({ node }) => node);
-  const refused = decisions.filter(({ node, reason }) => !node && reason);
-  const waits = placed.flatMap(({ secondsToSchedule }) => secondsToSchedule ?? []);
-  return {
-    name: layout.name,
-    placed: placed.length,
-    unschedulable: refused.length,
-    pending: decisions.length - placed.length - refused.length,
-    reasons: [...groupBy(refused, ({ reason = '' }) => reason)]
-      .map(([reason, pods]) => ({ reason, pods: pods.map(({ key }) => key) }))
-      .sort((a, b) => b.pods.length - a.pods.length),
-    preemptions: layout.isSource ? null : [...layout.pods.values()].reduce((sum, pod) => sum + pod.preemptions, 0),
-    secondsToSchedule:
-      layout.isSource || waits.length === 0
-        ? null
-        : { median: percentile(waits, 0.5), p99: percentile(waits, 0.99), max: percentile(waits, 1) },
-    ...totalsOf(nodes),
-    zones: [...groupBy(nodes, ({ zone }) => zone)]
-      .map(([zone, members]) => ({ zone, ...totalsOf(members) }))
-      .sort((a, b) => byName(a.zone ?? '', b.zone ?? '')),
-    nodes,
   };
 }

@@ -27,7 +27,12 @@ export function total(all: Amounts[]): Amounts {
 const GPU = /\/gpu$|^gpu\.intel\.com\/(i915|xe)$/;
 
 export const isGpu = (name: string): boolean => GPU.test(name);
-export const isExtended = (name: string): boolean => name.includes('/');
+const isExtended = (name: string): boolean => name.includes('/');
+
+/** Nodes list huge pages and disk whether or not any Pod asks for them. */
+export function isReported(name: string, isRequested: boolean): boolean {
+  return name === 'cpu' || name === 'memory' || isExtended(name) || (name !== 'pods' && isRequested);
+}
 
 export function unitOf(name: string): 'cores' | 'GiB' | '' {
   if (name === 'cpu') return 'cores';
@@ -59,13 +64,9 @@ function combine(lists: ResourceList[], pick: (a: bigint, b: bigint) => bigint):
 const sum = (...lists: ResourceList[]): ResourceList => combine(lists, (a, b) => a + b);
 const most = (...lists: ResourceList[]): ResourceList => combine(lists, (a, b) => (a - b > 0n ? a : b));
 
-function amountsIn(list: ResourceList): Amounts {
-  const gpus = [...list].reduce((count, [name, value]) => (GPU.test(name) ? count + value : count), 0n);
-  return {
-    cpuMillis: Number(roundUp(list.get('cpu') ?? 0n, 10n ** 6n)),
-    memoryBytes: Number(roundUp(list.get('memory') ?? 0n, 10n ** 9n)),
-    gpus: Number(roundUp(gpus, 10n ** 9n)),
-  };
+export function amountsOf(resources: Resources): Amounts {
+  const gpus = Object.entries(resources).reduce((count, [name, value]) => (isGpu(name) ? count + value : count), 0);
+  return { cpuMillis: resources.cpu ?? 0, memoryBytes: resources.memory ?? 0, gpus };
 }
 
 function resourcesIn(list: ResourceList): Resources {
@@ -79,7 +80,7 @@ function requestsIn(holder: { resources?: V1ResourceRequirements } | undefined):
   return listOf(holder?.resources?.requests);
 }
 
-export const podRequests = (pod: KubeObject): Amounts => amountsIn(podList(pod));
+export const podRequests = (pod: KubeObject): Amounts => amountsOf(podResources(pod));
 
 /** What the scheduler sets aside for a Pod. */
 export const podResources = (pod: KubeObject): Resources => resourcesIn(podList(pod));
@@ -88,16 +89,27 @@ export function nodeResources({ status }: KubeObject): Resources {
   return resourcesIn(listOf((status as Wire<V1NodeStatus> | undefined)?.allocatable));
 }
 
+interface Holding {
+  resources?: V1ResourceRequirements;
+  allocatedResources?: Record<string, string>;
+}
+
 function podList(pod: KubeObject): ResourceList {
-  const spec = podSpec(pod);
-  const { containerStatuses, initContainerStatuses, conditions } = podStatus(pod);
-  const statuses = [...(containerStatuses ?? []), ...(initContainerStatuses ?? [])];
-  const cannotResize = conditions?.some(({ type, reason }) => type === 'PodResizePending' && reason === 'Infeasible');
-  // During a resize a container holds the larger of what it has and what it asks for.
-  const running = (container: Container): ResourceList => {
-    const status = statuses.find(({ name, resources }) => name === container.name && resources);
-    return status && cannotResize ? requestsIn(status) : most(requestsIn(container), requestsIn(status));
+  const [spec, status] = [podSpec(pod), podStatus(pod)];
+  const statuses = [...(status.containerStatuses ?? []), ...(status.initContainerStatuses ?? [])];
+  const cannotResize =
+    status.resize === 'Infeasible' ||
+    status.conditions?.some(({ type, reason }) => type === 'PodResizePending' && reason === 'Infeasible');
+  // During a resize it holds the larger of what it has and what it asks for, unless it can never have that.
+  const held = (wanted: ResourceList, holding: Holding | undefined): ResourceList => {
+    const has = most(requestsIn(holding), listOf(holding?.allocatedResources));
+    return cannotResize && (holding?.resources || has.size > 0) ? has : most(wanted, has);
   };
+  const running = (container: Container): ResourceList =>
+    held(
+      requestsIn(container),
+      statuses.find(({ name }) => name === container.name),
+    );
 
   let sidecars: ResourceList = new Map();
   let starting: ResourceList = new Map();
@@ -107,10 +119,6 @@ function podList(pod: KubeObject): ResourceList {
   }
   const containers = most(starting, sum(sidecars, ...(spec.containers ?? []).map(running)));
   // Requests on the Pod itself take the place of its containers'.
-  return sum(new Map([...containers, ...requestsIn(spec)]), listOf(spec.overhead));
-}
-
-export function nodeAllocatable({ status }: KubeObject): Amounts & { pods: number } {
-  const list = listOf((status as Wire<V1NodeStatus> | undefined)?.allocatable);
-  return { ...amountsIn(list), pods: Number((list.get('pods') ?? 0n) / 10n ** 9n) };
+  const own = [...held(requestsIn(spec), status as Holding)].filter(([name]) => requestsIn(spec).has(name));
+  return sum(new Map([...containers, ...own]), listOf(spec.overhead));
 }

@@ -21,3 +21,9 @@ export function spreadOf(runs: number[]): Spread {
 
 /** Drops the error that sums of fractions gather, so that equal figures compare as equal. */
 export const rounded = (value: number): number => Math.round(value * 1e6) / 1e6 || 0;
+
+/** Of a sample. 0 for fewer than two values. */
+export function variance(values: number[]): number {
+  const mean = sum(values) / values.length;
+  return values.length < 2 ? 0 : sum(values.map((value) => (value - mean) ** 2)) / (values.length - 1);
+}

@@ -1,6 +1,7 @@
-import { figure, type Table } from './format.ts';
-import type { NodeReport, Report, Side, Totals } from './report.ts';
-import { MEASURES, type Measure } from './requests.ts';
+import { counted, figure, percent, type Table } from './format.ts';
+import type { Report } from './report.ts';
+import { isGpu, MEASURES, type Measure } from './requests.ts';
+import type { NodeReport, Side, Totals } from './side.ts';
 
 // The report in words, for the terminal and the page alike.
 
@@ -17,10 +18,11 @@ export function measuresOf({ reference, candidate }: Report): Measure[] {
   return MEASURES.filter((measure) => measure !== 'gpus' || hasGpus);
 }
 
-export function formatLoad(measure: Measure, load: Pick<Totals, 'requested' | 'allocatable'> | undefined): string {
+export function formatLoad(measure: Measure, load: Totals | NodeReport | undefined): string {
   if (!load) return '-';
   const [requested, allocatable] = [load.requested[measure], load.allocatable[measure]];
-  const share = allocatable > 0 ? ` (${Math.round((100 * requested) / allocatable)}%)` : '';
+  const isSized = allocatable > 0 && !('unknownNodes' in load && load.unknownNodes > 0);
+  const share = isSized ? ` (${Math.round((100 * requested) / allocatable)}%)` : '';
   return formatAmount(measure, requested) + share;
 }
 
@@ -40,18 +42,31 @@ export function summaryTable(report: Report): Table {
     label,
     ...sides.map((side) => cell(side) ?? '-'),
   ];
+  const ifAny = (label: string, count: (side: Side) => number): string[][] =>
+    sides.some((side) => count(side) > 0) ? [row(label, (side) => figure(count(side)))] : [];
   const measures = measuresOf(report);
+  const others = Object.keys(report.candidate.resources).filter((name) => !/^(cpu|memory)$/.test(name) && !isGpu(name));
+  const other = (name: string, part: 'requested' | 'stranded'): string[] =>
+    row(`${name} ${part}`, ({ resources: { [name]: it }, unknownNodes }) => {
+      const share =
+        part === 'requested' && it?.allocatable && !unknownNodes ? ` (${percent(it.requested / it.allocatable)})` : '';
+      return it && `${figure(it[part])}${it.unit && ` ${it.unit}`}${share}`;
+    });
   return {
     header: row('', ({ name }) => name),
     rows: [
       row('Pods placed', ({ placed }) => figure(placed)),
       row('Pods unschedulable', ({ unschedulable }) => figure(unschedulable)),
-      ...(sides.some(({ pending }) => pending > 0) ? [row('Pods pending', ({ pending }) => figure(pending))] : []),
+      ...ifAny('Refused, of those', ({ refused }) => refused),
+      ...ifAny('Pods pending', ({ pending }) => pending),
+      ...ifAny('Pods displaced', ({ displaced }) => displaced ?? 0),
       row('Nodes in use', ({ nodesInUse, nodeCount }) => `${figure(nodesInUse)} of ${figure(nodeCount)}`),
       ...measures.map((measure) => row(`${MEASURE_NAMES[measure]} requested`, (side) => formatLoad(measure, side))),
+      ...others.map((name) => other(name, 'requested')),
       ...measures.map((measure) =>
         row(`${MEASURE_NAMES[measure]} stranded`, ({ stranded }) => formatAmount(measure, stranded[measure])),
       ),
+      ...others.map((name) => other(name, 'stranded')),
       row('Preemptions', ({ preemptions }) => (preemptions === null ? undefined : figure(preemptions))),
       row('Time to schedule (median, p99)', ({ secondsToSchedule: time }) =>
         time ? `${time.median} s, ${time.p99} s` : undefined,
@@ -63,8 +78,7 @@ export function summaryTable(report: Report): Table {
 export function reasonTable({ reference, candidate }: Report): Table {
   const sides = [reference, candidate];
   const reasons = new Set([candidate, reference].flatMap((side) => side.reasons.map(({ reason }) => reason)));
-  const count = (side: Side, reason: string): number =>
-    side.reasons.find((it) => it.reason === reason)?.pods.length ?? 0;
+  const count = (side: Side, reason: string): number => side.reasons.find((it) => it.reason === reason)?.count ?? 0;
   return {
     header: ['Unschedulable because', ...sides.map(({ name }) => name)],
     rows: [...reasons].map((reason) => [reason, ...sides.map((side) => count(side, reason))]),
@@ -125,13 +139,26 @@ export function caveats({ decisions, reference, candidate }: Report): string[] {
   const notes = [reference, candidate].flatMap(({ name, pending }) =>
     pending > 0
       ? [
-          `${name} has no verdict yet on ${figure(pending)} of the Pods: they are gated, or its scheduler is busy or not running.`,
+          `${name} has no verdict yet on ${figure(pending)} of the Pods: they are gated or in the middle of a preemption, or its scheduler is busy or not running.`,
         ]
       : [],
   );
   if (decisions.unmatched > 0)
     notes.push(
       `Only one side was asked to place ${figure(decisions.unmatched)} of the Pods. They count as load, but not as decisions.`,
+    );
+  if (!candidate.hasState)
+    notes.push(
+      `The state of the sync that filled ${candidate.name} was not found, so Pods that it refused or that have left are not counted.`,
+    );
+  if (candidate.behind) notes.push(`${candidate.name} may lack part of the load: ${candidate.behind}.`);
+  if (reference.unknownNodes > 0)
+    notes.push(
+      `The size of ${counted(reference.unknownNodes, 'node')} of ${reference.name} is not known, so it has no shares of capacity.`,
+    );
+  if (decisions.elsewhereAlike > 0)
+    notes.push(
+      `Of the Pods that are elsewhere, ${figure(decisions.elsewhereAlike)} are on a node of the same size and zone. A scheduler breaks such ties at random, so that is noise.`,
     );
   if (decisions.total === 0)
     notes.push(

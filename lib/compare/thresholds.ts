@@ -93,16 +93,15 @@ export function strandedFor(metric: string, resources: Record<string, { stranded
 
 /**
  * An absolute limit is a promise, so the worst run must keep it. A relative limit fails if the median is past it and
- * differs from the reference by more than the noise. A sample that `isExact` has none.
+ * differs from the reference by more than the noise.
  */
-export function judge(threshold: Threshold, sample: Sample & { isExact?: boolean }, reference: number): Check {
+export function judge(threshold: Threshold, sample: Sample, reference: number): Check {
   const { text, amount, basis } = threshold;
   const { median, max } = spreadOf(sample.runs.map(rounded));
   if (basis === 'absolute') return { threshold: text, value: max, limit: amount, noise: 0, failed: max > amount };
   const limit = rounded(reference + (basis === 'percent' ? (reference * amount) / 100 : amount));
-  const isReal = sample.isExact || signBeyondNoise(sample, reference) > 0;
-  const noise = sample.isExact ? 0 : noiseOf(sample, reference);
-  return { threshold: text, value: median, limit, noise, failed: median > limit && isReal };
+  const failed = median > limit && signBeyondNoise(sample, reference) > 0;
+  return { threshold: text, value: median, limit, noise: noiseOf(sample, reference), failed };
 }
 
 export function describeCheck({ threshold, value, limit, noise, failed }: Check, passed = 'passed'): string {

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { SyncError } from '../base/errors.ts';
-import { shortHash } from '../copy/stamp.ts';
 import type { Store } from '../state/store.ts';
 
 const placeSchema = z.looseObject({
@@ -16,21 +15,6 @@ const placeSchema = z.looseObject({
 });
 
 export type Place = z.infer<typeof placeSchema>;
-
-/**
- * A replay's own corner of the state: one for each target. It shares its name with the live sync in the same config,
- * whose checkpoint it must not touch.
- */
-export function replayStore(store: Store, targetId: string): Store {
-  const prefix = `replay.${Buffer.from(shortHash(targetId, 8), 'base64url').toString('hex')}.`;
-  return {
-    location: store.location,
-    get: (key) => store.get(prefix + key),
-    put: (key, next, expected) => store.put(prefix + key, next, expected),
-    delete: (key, expected) => store.delete(prefix + key, expected),
-    close: () => store.close(),
-  };
-}
 
 export function anotherReplay(sync: string): SyncError {
   return new SyncError({

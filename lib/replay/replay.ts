@@ -12,13 +12,14 @@ import { findKey } from '../record/anonymize/key.ts';
 import { withoutApplied } from '../record/applied.ts';
 import { type Header, isAnonymized, sourceDigest } from '../record/format.ts';
 import type { Recording } from '../record/reader.ts';
+import { noteSourceNodes, replayStore } from '../record/replay-state.ts';
 import { pipelineFor } from '../rules/pipeline.ts';
 import { freshVersion } from '../sources/memory-source.ts';
 import { isHeld } from '../state/lease.ts';
 import type { Store } from '../state/store.ts';
 import { readCheckpoint } from '../state/sync-state.ts';
 import { Backlog } from './backlog.ts';
-import { anotherReplay, Bookmark, type Place, replayStore } from './bookmark.ts';
+import { anotherReplay, Bookmark, type Place } from './bookmark.ts';
 import { feed } from './feeder.ts';
 import { keepingLeftOut, RecordingSource } from './recording-source.ts';
 import { holdsReplay, removeCopies } from './restart.ts';
@@ -180,6 +181,8 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
     throw new SyncError({ object: `sync ${sync.name}`, cause, remedy: 'run the same command to resume it' });
   }
   const unread = source.unreadKinds();
+  // Without the note, `compare` says that it does not know the size of the Nodes that were left out.
+  await noteSourceNodes(store, sync.name, Object.keys(sync.select).length > 0 ? source : undefined).catch(() => {});
   if (complete && unread.length > 0)
     note(`the recording also holds ${unread.join(', ')}. To play them, name them in \`resources\``);
   return { ...progress(), complete, counts: result.counts, status: result.status };

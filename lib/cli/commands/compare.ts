@@ -3,19 +3,23 @@ import type { Command } from 'commander';
 import { SyncError } from '../../base/errors.ts';
 import { writeWhole } from '../../base/files.ts';
 import { figure } from '../../compare/format.ts';
-import { checkThresholds } from '../../compare/gate.ts';
-import { type Layout, readLayout, sourceLayout } from '../../compare/layout.ts';
+import { checkThresholds, noiseIn } from '../../compare/gate.ts';
+import { headlineOf } from '../../compare/headline.ts';
+import { readHistory } from '../../compare/history.ts';
+import { type Layout, readLayout, readNodes, sourceLayout } from '../../compare/layout.ts';
 import { renderPage } from '../../compare/page.ts';
 import { buildReport, type Report } from '../../compare/report.ts';
 import { caveats, decisionParts, nodeTable, reasonTable, summaryTable, zoneTable } from '../../compare/tables.ts';
-import { describeCheck, parseThresholds } from '../../compare/thresholds.ts';
+import { type Check, describeCheck, parseThresholds } from '../../compare/thresholds.ts';
 import type { ClusterRef, SyncConfig } from '../../config/types.ts';
-import { openCluster } from '../../run/connect.ts';
+import { openCluster, openSource, openStore, withOpened } from '../../run/connect.ts';
 import { loadSync } from '../choose-syncs.ts';
+import { reportFailure } from '../failure.ts';
 import { type SharedFlags, withSharedFlags } from '../flags.ts';
 import { count, EXIT, exitWith, print, printJson, printTable, warn } from '../output.ts';
 
 const MOST_NODES = 30;
+const SOURCE_WAIT_MS = 30_000;
 
 interface CompareFlags extends SharedFlags {
   against?: string;
@@ -28,7 +32,7 @@ export function define(command: Command): void {
   withSharedFlags(command, {
     description:
       "Sets the decisions of the target's scheduler beside the source's, or beside another target's. " +
-      "It reads targets only: each copy notes its Pod's node in the source.",
+      'It judges the present instant; "simulate" judges a whole recording.',
     examples: [
       ['Compare the target with the source', 'compare'],
       [
@@ -41,10 +45,12 @@ export function define(command: Command): void {
       ],
     ],
     footer: `Thresholds are METRIC>N, or METRIC>+N and METRIC>+N% for an increase over the reference. The metrics:
-  unschedulable, pending, unmatched, elsewhere, nodes, preemptions, stranded-cpu (cores),
-  stranded-memory (GiB), stranded-gpu, time-to-schedule (the 99th percentile, in seconds)
-Pods that are pending, or that only one side was given, stop the gate unless a threshold allows them.
-Pods that a target refused are not seen here, so check the exit code of replay too.
+  unschedulable, refused, pending, unmatched, elsewhere, nodes, preemptions, displaced,
+  gone (Pods that have finished or left), stranded-cpu (cores), stranded-memory (GiB), stranded-gpu,
+  stranded-RESOURCE, time-to-schedule (the 99th percentile, in seconds)
+An increase fails only beyond the noise. Nothing passes on part of the load: Pods that are pending,
+unmatched, refused, unschedulable or gone stop the gate, unless a threshold allows them.
+The sync's state tells of refused and deleted Pods, so use the config or --state of "run" or "replay".
 
 Exit codes:
   0  no threshold is exceeded
@@ -63,16 +69,28 @@ Exit codes:
 
 async function compare(flags: CompareFlags): Promise<void> {
   const thresholds = parseThresholds(flags.failOn ?? []);
-  const { sync } = await loadSync(flags, { sides: ['target'], check: 'schema' });
-  const report = await reportOf(sync, otherTarget(flags, sync));
-  const checks = checkThresholds(thresholds, report);
-  if (flags.html !== undefined) await writeWhole(flags.html, renderPage(report, checks));
+  const { sync, state } = await loadSync(flags, { sides: ['target'], check: 'schema' });
+  const report = await reportOf(sync, state, otherTarget(flags, sync));
+  // The figures show why there is no verdict, so they are printed all the same.
+  let checks: Check[] = [];
+  let doubt: SyncError | undefined;
+  try {
+    checks = checkThresholds(thresholds, report);
+  } catch (error) {
+    if (!(error instanceof SyncError)) throw error;
+    doubt = error;
+  }
+  if (flags.html !== undefined) await writeWhole(flags.html, renderPage(report, checks, doubt?.problem.cause));
 
-  if (flags.json) printJson({ ...report, checks });
+  const failure = doubt && { type: 'failure', problems: [doubt.problem] };
+  const noise = { nodes: noiseIn('nodes', report) };
+  if (flags.json)
+    printJson({ headline: headlineOf(report), ...report, noise, checks, ...failure }, { line: Boolean(doubt) });
   else printReport(report);
   if (!flags.json && checks.length > 0) print('', ...checks.map((check) => describeCheck(check)));
   warn(...caveats(report).map((text) => `note: ${text}`));
   if (checks.some(({ failed }) => failed)) exitWith(EXIT.notInStep);
+  if (doubt) reportFailure(doubt, false);
 }
 
 function otherTarget(
@@ -89,17 +107,17 @@ function otherTarget(
   });
 }
 
-async function reportOf(sync: SyncConfig, other: ClusterRef | undefined): Promise<Report> {
+async function reportOf(sync: SyncConfig, state: string, other: ClusterRef | undefined): Promise<Report> {
   if (!other) {
-    const target = await read(sync, sync.target, 'target');
-    return buildReport(sourceLayout(target), target);
+    const target = await read(sync, state, sync.target, 'target');
+    return buildReport(sourceLayout(target, await sourceNodes(sync, target)), target);
   }
   const [first, second] = [other, sync.target].map((ref) =>
     'kubeconfig' in ref ? (ref.context ?? parse(ref.kubeconfig).name) : undefined,
   );
   const named = first && second && first !== second;
-  const reference = await read(sync, other, named ? first : 'reference');
-  const candidate = await read(sync, sync.target, named ? second : 'target');
+  const reference = await read(sync, state, other, named ? first : 'reference');
+  const candidate = await read(sync, state, sync.target, named ? second : 'target');
   if (reference.endpoint === candidate.endpoint) {
     throw new SyncError({
       object: '--against',
@@ -110,9 +128,26 @@ async function reportOf(sync: SyncConfig, other: ClusterRef | undefined): Promis
   return buildReport(reference, candidate);
 }
 
-async function read(sync: SyncConfig, ref: ClusterRef, name: string): Promise<Layout & { endpoint: string }> {
+/** The source's Nodes, where `select` may have kept some from the target. A source that is out of reach has none. */
+async function sourceNodes(sync: SyncConfig, { history }: Layout): Promise<Layout['nodes'] | undefined> {
+  if (history?.isReplay) return history.sourceNodes;
+  if (Object.keys(sync.select).length === 0) return undefined;
+  const signal = AbortSignal.timeout(SOURCE_WAIT_MS);
+  return withOpened(async (own) => readNodes(own(await openSource(sync.source)), signal)).catch(() => undefined);
+}
+
+async function read(
+  sync: SyncConfig,
+  state: string,
+  ref: ClusterRef,
+  name: string,
+): Promise<Layout & { endpoint: string }> {
   const cluster = await openCluster(ref, { side: 'target', limits: sync.limits.target });
-  const layout = await readLayout(cluster, name).finally(() => cluster.close());
+  const layout = await withOpened(async (own) => {
+    own(cluster);
+    const history = await readHistory(own(await openStore(state, { target: ref })), sync.name, cluster);
+    return readLayout(cluster, name, history);
+  });
   if ([...layout.pods.values()].some(({ isCopy }) => isCopy)) return { ...layout, endpoint: cluster.endpoint };
   throw new SyncError({
     object: cluster.endpoint,
@@ -123,6 +158,7 @@ async function read(sync: SyncConfig, ref: ClusterRef, name: string): Promise<La
 
 function printReport(report: Report): void {
   const parts = decisionParts(report).flatMap(([label, pods]) => (pods > 0 ? [`${figure(pods)} ${label}`] : []));
+  print(headlineOf(report), '');
   print(`${count(report.decisions.total, 'decision')}${parts.length > 0 ? ': ' : ''}${parts.join(', ')}`);
   const nodes = nodeTable(report);
   const fits = nodes.rows.length <= MOST_NODES;

@@ -6,5 +6,7 @@ export const OWNER = 'kube-syncer/owner';
 export const PLACEMENT = 'kube-syncer/placement';
 /** How often the Pod was brought back after a preemption in the target. Absent: never. */
 export const PREEMPTIONS = 'kube-syncer/preemptions';
+/** How often the Pod was brought back because its node left the target. Absent: never. */
+export const DISPLACEMENTS = 'kube-syncer/displacements';
 
 export type Placement = 'baseline' | 'pinned' | 'scheduler' | 'kept';

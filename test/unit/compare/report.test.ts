@@ -4,6 +4,7 @@ import { sourceLayout } from '../../../lib/compare/layout.ts';
 import { generalReason } from '../../../lib/compare/reasons.ts';
 import { buildReport } from '../../../lib/compare/report.ts';
 import { podRequests } from '../../../lib/compare/requests.ts';
+import { summaryTable } from '../../../lib/compare/tables.ts';
 import { parseThresholds } from '../../../lib/compare/thresholds.ts';
 import { container, node, pod } from '../../local/index.ts';
 import { copy, layoutOf } from './layouts.ts';
@@ -34,6 +35,21 @@ test.each([
   ],
   ['fractions are added before they are rounded', { containers: [asks('500u'), asks('500u')] }, 1],
 ])('requests: %s', (_, spec, cpuMillis) => expect(podRequests(pod('p', { spec })).cpuMillis).toBe(cpuMillis));
+
+const infeasible = { conditions: [{ type: 'PodResizePending', status: 'True', reason: 'Infeasible' }] };
+const holding = (status) => ({ containerStatuses: [{ name: asks('1').name, ...status }] });
+const has = (cpu) => ({ resources: { requests: { cpu } } });
+
+test.each([
+  ['one under way takes the larger size', {}, holding(has('1')), 8000],
+  ['what is allocated counts too', {}, holding({ ...has('1'), allocatedResources: { cpu: '9' } }), 9000],
+  ['an infeasible one keeps its size', {}, { ...infeasible, ...holding(has('1')) }, 1000],
+  ['or what is allocated', {}, { ...infeasible, ...holding({ allocatedResources: { cpu: '2' } }) }, 2000],
+  ['as said before 1.33', {}, { resize: 'Infeasible', ...holding(has('1')) }, 1000],
+  ['and for the Pod as a whole', has('16'), { ...infeasible, ...has('3') }, 3000],
+])('a resize: %s', (_, spec, status, cpuMillis) =>
+  expect(podRequests(pod('p', { spec: { containers: [asks('8')], ...spec }, status })).cpuMillis).toBe(cpuMillis),
+);
 
 test('reads every form of quantity, and any vendor’s GPUs', () => {
   const of = (requests) => podRequests(pod('p', { spec: { containers: [container(requests)] } }));
@@ -83,6 +99,7 @@ test('counts pinned, DaemonSet, baseline and foreign Pods as load but not as dec
     total: 6,
     same: 2,
     elsewhere: 1,
+    elsewhereAlike: 0,
     placedByReferenceOnly: 1,
     placedByCandidateOnly: 1,
     placedByNeither: 1,
@@ -109,17 +126,35 @@ test('counts pinned, DaemonSet, baseline and foreign Pods as load but not as dec
   });
 });
 
-test('calls capacity stranded where the median Pod no longer fits beside it', () => {
+test('calls free capacity stranded by the share of the demand that does not fit into it', () => {
   expect(report.typicalPod).toEqual({ cpuMillis: 1000, memoryBytes: GIB, gpus: 0 });
-  expect(report.candidate.stranded).toEqual({ cpuMillis: 500, memoryBytes: 29 * GIB, gpus: 0 });
-  expect(report.reference.stranded).toEqual({ cpuMillis: 0, memoryBytes: 0, gpus: 0 });
+  // Only the Pod of 100m fits into the 500m of node a. The Pods ask for 11,600m in all.
+  expect(report.candidate.stranded.cpuMillis).toBe(Math.round((500 * 11_500) / 11_600));
+  // In the source, node c runs the Pod of 5,500m, which the 1,500m that it leaves cannot take again.
+  expect(report.reference.stranded.cpuMillis).toBe(Math.round((1500 * 5500) / 11_600));
+});
+
+test('sees GPUs and other extended resources that are scattered over nodes', async () => {
+  const TPU = 'google.com/tpu';
+  const wants = (count) => ({ spec: { containers: [container({ 'nvidia.com/gpu': count, [TPU]: count })] } });
+  const names = ['a', 'b', 'c', 'd'];
+  const layout = await layoutOf([
+    ...names.map((name) => node(name, { status: { allocatable: { 'nvidia.com/gpu': '8', [TPU]: '8' } } })),
+    ...names.map((name) => copy(name, { from: name, on: name }, wants('1'))),
+    copy('large', { why: 'no room' }, wants('8')),
+  ]);
+  const scattered = buildReport(sourceLayout(layout), layout);
+  // 28 are free, and 8 of the 12 that Pods ask for cannot use them.
+  expect(scattered.candidate.stranded.gpus).toBeCloseTo((28 * 8) / 12);
+  expect(summaryTable(scattered).rows).toContainEqual([`${TPU} stranded`, '18.67', '18.67']);
+  expect(checkThresholds(parseThresholds([`stranded-${TPU}>10`]), scattered)).toMatchObject([{ failed: true }]);
 });
 
 test.each([
   ['unschedulable>0', 0, true],
   ['unschedulable>+0', 2, false],
   ['nodes > +50%', 4.5, false],
-  ['stranded-memory>28.5', 28.5, true],
+  ['stranded-memory>20', 20, true],
   ['preemptions>2', 2, false],
 ])('the threshold %s has a limit of %d', (text, limit, failed) =>
   expect(checkThresholds(parseThresholds([text, 'pending>1']), report)).toMatchObject([
