@@ -6,12 +6,12 @@ import { SyncError } from '../lib/base/errors.ts';
 /** Lists a function's files, since its folder may also hold an earlier build's. */
 export const BUNDLE_MANIFEST = 'files.json';
 
-/** Gives the CommonJS libraries in an ES module bundle what they expect. */
+/** Gives the CommonJS libraries in an ES module bundle what they expect. One of them has a `URL` of its own. */
 export const REQUIRE_BANNER = [
   "import { createRequire as __createRequire } from 'node:module';",
   "import { fileURLToPath as __pathOf } from 'node:url';",
   'const require = __createRequire(import.meta.url);',
-  "const __dirname = __pathOf(new URL('.', import.meta.url));",
+  "const __dirname = __pathOf(new globalThis.URL('.', import.meta.url));",
 ].join('');
 
 export type FunctionName = 'dispatcher' | 'worker';

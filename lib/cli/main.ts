@@ -25,6 +25,12 @@ const COMMANDS: [usage: string, summary: string, load: () => Promise<{ define(co
   ['approve <digest>', 'Release deletes that the guard holds', () => import('./commands/approve.ts')],
   ['promote', 'Make a standby take over', () => import('./commands/promote.ts')],
   ['remove', "Delete a sync's copies and its state", () => import('./commands/remove.ts')],
+  [
+    'simulate <input>',
+    'Try schedulers or Nodes on a recording, a dump or a cluster',
+    () => import('./commands/simulate.ts'),
+  ],
+  ['sandbox', 'Run a local cluster with a scheduler, as a target', () => import('./commands/sandbox.ts')],
   ['record <file>', 'Journal the source, for replay', () => import('./commands/record.ts')],
   ['replay <file>', 'Play a recording into the target', () => import('./commands/replay.ts')],
   [

@@ -1,9 +1,9 @@
 // Stands in for an API server at sizes and rates that a real one cannot reach here. It validates and defaults nothing.
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { makeCertificates } from '../../lib/simulate/control-plane/certificates.ts';
 import type { Api, Json } from '../local/api.ts';
 import { namespace as makeNamespace, merge } from '../local/builders.ts';
-import { makeCertificates } from '../local/certificates.ts';
 import { sendJson, serve } from '../local/http.ts';
 
 const PATH =

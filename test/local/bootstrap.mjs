@@ -2,7 +2,6 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { installBinaries } from './binaries.mjs';
 
 const root = new URL('../../', import.meta.url);
 const exists = (path) => existsSync(new URL(path, root));
@@ -23,6 +22,13 @@ function installPackages() {
   const options = { cwd: fileURLToPath(root), stdio: ['ignore', 2, 2] };
   const { status } = spawnSync('npm', [command, '--include=dev', '--no-audit', '--no-fund'], options);
   if (status !== 0) throw new Error(`"npm ${command}" failed. Mend what it reports above, then run this again.`);
+}
+
+/** As the product does it. Its source is TypeScript, which can be loaded once the packages are there. */
+async function installBinaries() {
+  const { tsImport } = await import('tsx/esm/api');
+  const { findBinaries } = await tsImport('../../lib/simulate/control-plane/binaries.ts', import.meta.url);
+  await findBinaries({ onProgress: (text) => console.error(text) });
 }
 
 try {

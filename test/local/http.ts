@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import type { KeyPair } from './certificates.ts';
+import type { KeyPair } from '../../lib/simulate/control-plane/certificates.ts';
 
 type Handler = (request: IncomingMessage, response: ServerResponse, body: Buffer) => unknown;
 

@@ -1,8 +1,7 @@
+export { makeCertificates } from '../../lib/simulate/control-plane/certificates.ts';
 export { Api, ApiError, type Json, parseJson } from './api.ts';
 export { DUMMY_AWS_ENV } from './aws-env.ts';
-export { findBrowser, findKubectl, findNode } from './binaries.mjs';
 export * from './builders.ts';
-export { makeCertificates } from './certificates.ts';
 export { cliPath, runCli, startCli } from './cli.ts';
 export { differences, SCHEDULING_COLLECTIONS, stampOf, withFreshness } from './differences.ts';
 export { sendJson, serve } from './http.ts';
@@ -16,5 +15,5 @@ export { startSecrets } from './secrets.ts';
 export { forThisTest, privatePlane, useCluster, useClusters } from './shared.ts';
 export { OwnPlane, SOURCE_CIDR, startPlane, TARGET_CIDR } from './start-plane.ts';
 export { startTable, type Table } from './table.ts';
-export { condaTool } from './tools.mjs';
+export { condaTool, findBrowser, findKubectl, findNode } from './tools.ts';
 export { eventually, inParallel } from './wait.ts';

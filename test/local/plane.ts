@@ -1,12 +1,13 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Binaries } from '../../lib/simulate/control-plane/binaries.ts';
+import { Unavailable } from '../../lib/simulate/control-plane/cache.ts';
+import type { KeyPair } from '../../lib/simulate/control-plane/certificates.ts';
 import { Api, type Json } from './api.ts';
-import type { KeyPair } from './certificates.ts';
 import { Etcd } from './etcd.ts';
 import { writeKubeconfig } from './kubeconfig.ts';
 import { type Daemon, startDaemon, tempDir } from './process.ts';
 import { isClientWrite, parseRequestCounts, type RequestCount, total } from './request-counts.ts';
-import { Unavailable } from './tools.mjs';
 import { eventually } from './wait.ts';
 
 /** Users that can sign in and have no rights until a test binds some. Each is in the group `NAME-group`. */
@@ -23,7 +24,7 @@ export interface PlaneInfo {
   dir: string;
   kubeconfig: string;
   clientCertificate: KeyPair;
-  binaries: { etcd: string; apiServer: string; scheduler?: string; controllerManager?: string };
+  binaries: Binaries;
 }
 
 /** An administrator's client for a real control plane, with what tests do to one. */

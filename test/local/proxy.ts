@@ -1,8 +1,8 @@
 import http, { type IncomingMessage, type ServerResponse } from 'node:http';
 import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { makeCertificates } from '../../lib/simulate/control-plane/certificates.ts';
 import type { Endpoint } from './api.ts';
-import { makeCertificates } from './certificates.ts';
 import { sendJson, serve } from './http.ts';
 import { writeKubeconfig } from './kubeconfig.ts';
 

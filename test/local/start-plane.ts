@@ -1,11 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { binariesOfVersion, findBinaries } from './binaries.mjs';
-import { makeCertificates } from './certificates.ts';
+import { binariesOfVersion, findBinaries } from '../../lib/simulate/control-plane/binaries.ts';
+import { certificateFiles, makeCertificates } from '../../lib/simulate/control-plane/certificates.ts';
+import { apiServerFlags, etcdFlags, READY_PATHS, serverEnv } from '../../lib/simulate/control-plane/flags.ts';
+import { Daemon, despitePortRaces, freePort } from '../../lib/simulate/control-plane/process.ts';
 import { writeKubeconfig } from './kubeconfig.ts';
 import { Plane, type PlaneInfo, USERS } from './plane.ts';
-import { type Daemon, freePort, startDaemon, tempDir } from './process.ts';
+import { tempDir } from './process.ts';
+import { SHOW_PROGRESS } from './tools.ts';
 
 export const SOURCE_CIDR = '10.96.0.0/16';
 export const TARGET_CIDR = '10.112.0.0/16';
@@ -20,18 +23,6 @@ export interface PlaneOptions {
   /** Another Kubernetes version, such as `1.31`. */
   version?: string;
 }
-
-// What the API server makes for itself just after it reports ready.
-const LATE_OBJECTS = [
-  '/api/v1/namespaces/default/services/kubernetes',
-  '/api/v1/namespaces/kube-node-lease',
-  '/api/v1/namespaces/kube-public',
-  '/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication',
-  '/api/v1/namespaces/kube-system/configmaps/kube-apiserver-legacy-service-account-token-tracking',
-];
-
-// Memory is cheaper than the processor time that Go spends collecting it.
-const GO_ENV = { GOGC: '300' };
 
 /** A control plane that this process started, and so can also stop, restart and restore. */
 export class OwnPlane extends Plane {
@@ -54,49 +45,25 @@ export class OwnPlane extends Plane {
     return join(this.info.dir, name);
   }
 
+  #start(server: 'etcd' | 'apiServer', args: string[]) {
+    return new Daemon(this.info.binaries[server], args, {
+      logFile: this.#path(`${server.toLowerCase()}.log`),
+      env: serverEnv(),
+    });
+  }
+
   async startEtcd() {
-    const args = [
-      `--data-dir=${this.#path('etcd')}`,
-      `--listen-client-urls=${this.info.etcdUrl}`,
-      `--advertise-client-urls=${this.info.etcdUrl}`,
-      `--listen-peer-urls=${this.#peerUrl}`,
-      `--initial-advertise-peer-urls=${this.#peerUrl}`,
-      `--initial-cluster=default=${this.#peerUrl}`,
-      '--unsafe-no-fsync',
-      '--quota-backend-bytes=8000000000',
-      '--election-timeout=500',
-      ...(this.#options.etcdFlags ?? []),
-    ];
-    const env = { ...GO_ENV, ...(process.arch === 'arm64' && { ETCD_UNSUPPORTED_ARCH: 'arm64' }) };
-    this.#etcd = startDaemon(this.info.binaries.etcd, args, this.#path('etcd.log'), env);
+    const flags = etcdFlags((name) => this.#path(name), this.info.etcdUrl, this.#peerUrl);
+    this.#etcd = this.#start('etcd', [...flags, ...(this.#options.etcdFlags ?? [])]);
     await this.#etcd.ready(() => this.etcd.contents());
   }
 
   async startApiServer() {
-    const args = [
-      `--etcd-servers=${this.#options.etcdVia?.(this.info.etcdUrl) ?? this.info.etcdUrl}`,
-      `--secure-port=${new URL(this.url).port}`,
-      '--bind-address=127.0.0.1',
-      '--advertise-address=127.0.0.1',
-      '--endpoint-reconciler-type=none',
-      `--tls-cert-file=${this.#path('server.crt')}`,
-      `--tls-private-key-file=${this.#path('server.key')}`,
-      `--client-ca-file=${this.#path('ca.crt')}`,
-      `--token-auth-file=${this.#path('tokens.csv')}`,
-      '--authorization-mode=RBAC',
-      '--allow-privileged=true',
-      `--service-account-key-file=${this.#path('ca.key')}`,
-      `--service-account-signing-key-file=${this.#path('ca.key')}`,
-      '--service-account-issuer=https://localhost',
-      `--service-cluster-ip-range=${this.#options.serviceCidr ?? TARGET_CIDR}`,
-      // Renewing its own Lease would show up in every count of writes.
-      '--feature-gates=APIServerIdentity=false',
-      '--profiling=false',
-      ...(this.#options.flags ?? []),
-    ];
-    this.#apiServer = startDaemon(this.info.binaries.apiServer, args, this.#path('apiserver.log'), GO_ENV);
+    const { etcdVia = (url) => url, serviceCidr = TARGET_CIDR, flags = [] } = this.#options;
+    const usual = apiServerFlags((name) => this.#path(name), this.url, etcdVia(this.info.etcdUrl), serviceCidr);
+    this.#apiServer = this.#start('apiServer', [...usual, ...flags]);
     await this.#apiServer.ready(async () => {
-      for (const path of ['/readyz', ...LATE_OBJECTS]) if ((await this.raw('GET', path)).status !== 200) return false;
+      for (const path of READY_PATHS) if ((await this.raw('GET', path)).status !== 200) return false;
       return true;
     });
   }
@@ -148,20 +115,22 @@ export class OwnPlane extends Plane {
 }
 
 /** Starts a real etcd and kube-apiserver on loopback, with default admission and RBAC. */
-export async function startPlane(options: PlaneOptions = {}) {
-  const binaries = await (options.version ? binariesOfVersion(options.version) : findBinaries());
+export function startPlane(options: PlaneOptions = {}) {
+  return despitePortRaces(() => startOnFreePorts(options));
+}
+
+async function startOnFreePorts(options: PlaneOptions) {
+  const binaries = await (options.version
+    ? binariesOfVersion(options.version, SHOW_PROGRESS)
+    : findBinaries(SHOW_PROGRESS));
   const dir = tempDir('plane');
-  const { ca, server, client } = await makeCertificates();
+  const certificates = await makeCertificates();
+  const { ca, client } = certificates;
   const token = randomUUID();
   const users = USERS.map((name) => `${name}-${token},${name},${name},${name}-group\n`);
-  const files = {
-    'ca.crt': ca.cert,
-    'ca.key': ca.key,
-    'server.crt': server.cert,
-    'server.key': server.key,
-    'tokens.csv': [`${token},admin,admin,system:masters\n`, ...users].join(''),
-  };
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(dir, name), text);
+  const tokens = [`${token},admin,admin,system:masters\n`, ...users].join('');
+  for (const [name, text] of [...certificateFiles(certificates), ['tokens.csv', tokens]])
+    writeFileSync(join(dir, name), text);
 
   const address = async () => `127.0.0.1:${await freePort()}`;
   const endpoint = { url: `https://${await address()}`, ca: ca.cert, token };

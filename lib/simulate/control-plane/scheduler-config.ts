@@ -9,11 +9,16 @@ const TYPE = { apiVersion: 'kubescheduler.config.k8s.io/v1', kind: 'KubeSchedule
 const DEFAULT_NAME = 'default-scheduler';
 const MOST_BYTES = 2 ** 20;
 
-const packing = { name: 'NodeResourcesFit', args: { scoringStrategy: { type: 'MostAllocated' } } };
+const packing = {
+  schedulerName: DEFAULT_NAME,
+  // It prefers an emptier Node wherever CPU and memory are used unevenly, which undoes the packing.
+  plugins: { score: { disabled: [{ name: 'NodeResourcesBalancedAllocation' }] } },
+  pluginConfig: [{ name: 'NodeResourcesFit', args: { scoringStrategy: { type: 'MostAllocated' } } }],
+};
 
 export const PRESETS = new Map<string, JsonObject>([
   ['default', TYPE],
-  ['most-allocated', { ...TYPE, profiles: [{ schedulerName: DEFAULT_NAME, pluginConfig: [packing] }] }],
+  ['most-allocated', { ...TYPE, profiles: [packing] }],
 ]);
 
 const objectsIn = (list: unknown): JsonObject[] => (Array.isArray(list) ? list.filter(isJsonObject) : []);

@@ -14,6 +14,8 @@ const FEATURES = [
   'DRAPrioritizedList',
   'GenericWorkload',
   'GangScheduling',
+  'TopologyAwareWorkloadScheduling',
+  'WorkloadAwarePreemption',
   'InPlacePodVerticalScaling',
   'PodLevelResources',
 ];

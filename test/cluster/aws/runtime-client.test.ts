@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { KubeSyncer } from '../../../infra/index.ts';
+import { cacheDir, installOnce } from '../../../lib/simulate/control-plane/cache.ts';
 import {
   condaTool,
   DUMMY_AWS_ENV,
@@ -20,7 +21,6 @@ import {
   startPlane,
   tempDir,
 } from '../../local/index.ts';
-import { cacheDir, installOnce } from '../../local/tools.mjs';
 import { buildFunctions, run, synth } from '../../unit/infra/synth.ts';
 import { deploy } from './deploy.ts';
 

@@ -2,8 +2,8 @@ import { spawn, spawnSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { Unavailable } from '../../../lib/simulate/control-plane/cache.ts';
 import { cliPath, type Json, type Plane, tempDir } from '../../local/index.ts';
-import { Unavailable } from '../../local/tools.mjs';
 
 const ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 const UNSHARE = ['--map-root-user', '--mount', '--uts'];

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { makeCertificates } from '../../local/certificates.ts';
+import { makeCertificates } from '../../../lib/simulate/control-plane/certificates.ts';
 import { configMap, eventually, forThisTest, sendJson, serve } from '../../local/index.ts';
 import { clientOf, collect, configMaps, named, pods } from './support.ts';
 

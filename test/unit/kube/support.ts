@@ -8,7 +8,7 @@ import { build } from 'esbuild';
 import { onTestFinished } from 'vitest';
 import { KubeClient } from '../../../lib/kube/client.ts';
 import type { Resource } from '../../../lib/kube/objects.ts';
-import type { KeyPair } from '../../local/certificates.ts';
+import type { KeyPair } from '../../../lib/simulate/control-plane/certificates.ts';
 import { forThisTest, serve, tempDir } from '../../local/index.ts';
 
 export function resource(id: string, kind: string, extra: Partial<Resource> = {}): Resource {
