@@ -1,5 +1,5 @@
 // Usage: npm run build [-- [--clean] [TARGET...]]
-import { rm } from 'node:fs/promises';
+import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import type { BuildOptions, Plugin } from 'esbuild';
@@ -41,6 +41,12 @@ async function withData(options: BuildOptions): Promise<Files> {
   return new Map([...(await dataFiles()), ...(await bundle(options))]);
 }
 
+/**
+ * What an install brings. The AWS SDK is bundled instead: its packages ask for each other by open ranges, so even an
+ * exact version of a client would install a core that has dropped Node 20.
+ */
+const installed = Object.keys(JSON.parse(await readFile(join(root, 'package.json'), 'utf8')).dependencies);
+
 const construct: BuildOptions = { entryPoints: { index: 'infra/index.ts' }, packages: 'external' };
 
 /** What makes each folder of dist/. */
@@ -52,9 +58,15 @@ const targets: Record<string, () => Promise<Files>> = {
     withData({
       ...standalone,
       entryPoints: { main: 'lib/cli/main.ts' },
-      external: ['@aws-sdk/*', '@smithy/*', '@grpc/*', '@bufbuild/*', 'esbuild'],
+      external: ['@grpc/*', '@bufbuild/*', 'esbuild'],
     }),
-  library: () => withData({ entryPoints: { index: 'lib/index.ts' }, packages: 'external', splitting: true }),
+  library: () =>
+    withData({
+      entryPoints: { index: 'lib/index.ts' },
+      external: installed,
+      splitting: true,
+      banner: { js: REQUIRE_BANNER },
+    }),
   cdk: async () =>
     new Map([
       ...(await bundle({ ...construct, splitting: true })),

@@ -2,7 +2,19 @@ import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { differences, namespaceForPods, node, pod, tempDir, useClusters } from '../local/index.ts';
+import {
+  differences,
+  findNode,
+  forThisTest,
+  kubeconfigText,
+  namespaceForPods,
+  node,
+  pod,
+  startSecrets,
+  startTable,
+  tempDir,
+  useClusters,
+} from '../local/index.ts';
 import { ROOT } from '../local/root.ts';
 import { run } from '../unit/infra/synth.ts';
 
@@ -66,7 +78,7 @@ describe.each([
   beforeAll(async () => {
     mkdirSync(project);
     write('package.json', '{ "private": true }');
-    await inProject('npm', 'install', ...QUIETLY, specifier());
+    await inProject('npm', 'install', '--engine-strict', ...QUIETLY, specifier());
     cpSync(join(ROOT, 'docs/examples/plugins/module/teams.ts'), join(project, 'teams.ts'));
   });
 
@@ -77,6 +89,27 @@ describe.each([
     const clusters = ['--source', source.kubeconfig, '--target', target.kubeconfig];
     await inProject('npx', '--no', 'kube-syncer', 'run', '--once', ...clusters);
     expect(await differences(source, target)).toEqual([]);
+  });
+
+  test('the command and the library reach AWS on Node 20, with no SDK installed', async () => {
+    expect(['@aws-sdk', '@smithy'].filter((scope) => existsSync(join(project, 'node_modules', scope)))).toEqual([]);
+    const table = await forThisTest(startTable());
+    const secrets = await forThisTest(startSecrets({ a: kubeconfigText(source), b: kubeconfigText(target) }));
+    const syncs = [{ name: 'a', source: { secret: 'a' }, target: { secret: 'b' } }];
+    write('aws.json', JSON.stringify({ state: table.state, syncs }));
+    write(
+      'aws.mjs',
+      `import { loadConfig, runWindow } from 'kube-syncer';
+      const { state, syncs } = await loadConfig('aws.json');
+      console.log((await runWindow(syncs[0], { state, task: 'catch-up' })).ended);`,
+    );
+    // The SDK loads the code for a profile only on demand.
+    write('credentials', '[default]\naws_access_key_id = dummy\naws_secret_access_key = dummy\n');
+    const profile = { AWS_ACCESS_KEY_ID: '', AWS_SECRET_ACCESS_KEY: '', AWS_SHARED_CREDENTIALS_FILE: 'credentials' };
+    const options = { cwd: project, env: { ...process.env, ...table.env, ...secrets.env, ...profile } };
+    const node20 = await findNode(20);
+    await run(node20, ['node_modules/kube-syncer/dist/cli/main.js', 'run', '--once', '--config', 'aws.json'], options);
+    expect(await run(node20, ['aws.mjs'], options)).toEqual({ stdout: 'caught-up\n', stderr: '' });
   });
 
   test.each([
