@@ -147,7 +147,13 @@ function clusterFaults(sync: SyncInput, side: 'source' | 'target'): Fault[] {
 }
 
 function recordFaults({ record }: SyncInput): Fault[] {
-  if (!record || record.s3.startsWith('s3://')) return [];
+  if (record?.folder !== undefined) {
+    return [{ path: ['record', 'folder'], cause: 'would be lost with each Lambda instance', remedy: 'record to s3' }];
+  }
+  if (record?.kmsKey && !/^(arn:.*:key\/|\$\{Token)/.test(record.kmsKey)) {
+    return [{ path: ['record', 'kmsKey'], cause: "must be a key's ARN, to be granted", remedy: 'use key.keyArn' }];
+  }
+  if (!record?.s3 || record.s3.startsWith('s3://')) return [];
   const cause = 'must show its bucket, to be granted';
   return [{ path: ['record', 's3'], cause, remedy: 'use bucket.s3UrlForObject(PREFIX)' }];
 }

@@ -45,7 +45,7 @@ export function grantSync(role: IRole, sync: SyncInput): void {
     } else if (secret) allow(role, ['secretsmanager:GetSecretValue'], secretArns(stack, secret));
   }
   for (const { lambda } of sync.plugins ?? []) if (lambda) allow(role, ['lambda:InvokeFunction'], [lambda]);
-  if (sync.record) grantRecording(role, sync.record.s3);
+  if (sync.record) grantRecording(role, sync.record);
 }
 
 /** A full ARN ends in six random characters, which a name or a partial ARN lacks. The two cannot be told apart. */
@@ -56,14 +56,22 @@ function secretArns(stack: Stack, secret: string): string[] {
   return [stack.formatArn({ ...named, arnFormat: ArnFormat.COLON_RESOURCE_NAME })];
 }
 
-function grantRecording(role: IRole, url: string): void {
+function grantRecording(role: IRole, { s3: url = '', keep, kmsKey }: NonNullable<SyncInput['record']>): void {
   const place = url.slice('s3://'.length).replace(/\/+$/, '');
   const s3 = `arn:${Stack.of(role).partition}:s3:::`;
   const segments = `${s3}${place}/*`;
-  allow(role, ['s3:GetObject', 's3:PutObject'], [segments]);
+  allow(role, ['s3:GetObject', 's3:PutObject', ...(keep ? ['s3:DeleteObject'] : [])], [segments]);
+  if (kmsKey) allowRecordingKey(role, kmsKey);
   // Not narrowed to the prefix: without it, S3 answers a read of a missing object with 403 rather than 404.
   allow(role, ['s3:ListBucket'], [s3 + place.split('/')[0]]);
   excuseWildcard(role, segments, 'Each segment of a recording is a new object under this prefix.');
+}
+
+/** Through S3 in any region, since a bucket's URL does not say which it is in. */
+export function allowRecordingKey(role: IRole, keyArn: string): void {
+  allow(role, ['kms:Decrypt', 'kms:GenerateDataKey'], [keyArn], {
+    StringLike: { 'kms:ViaService': 's3.*.amazonaws.com' },
+  });
 }
 
 /** What Lambda itself does in the worker's name to attach it to a VPC. */

@@ -13,7 +13,7 @@ import { ANNOUNCED_PREFIX } from '../lib/state/records.ts';
 import { addAccessEntries } from './access-entries.ts';
 import { deliverValues } from './deferred-values.ts';
 import { cautions, checkDeployable, concurrencyCaution, LAMBDA_LIMIT_MS } from './deployable.ts';
-import { allow, grantSync, grantVpcAccess } from './grants.ts';
+import { allow, allowRecordingKey, grantSync, grantVpcAccess } from './grants.ts';
 import { Monitoring } from './monitoring.ts';
 import { DEFAULT_MEMORY_MB, DEFAULT_REMOVAL_POLICY, DISPATCHER_MEMORY_MB, type KubeSyncerProps } from './props.ts';
 import { addSchedule } from './schedule.ts';
@@ -35,8 +35,9 @@ export class KubeSyncer extends Construct implements IConnectable, IGrantable {
   readonly failureQueue: IQueue;
   readonly alarms: readonly Alarm[];
 
-  constructor(scope: Construct, id: string, props: KubeSyncerProps) {
+  constructor(scope: Construct, id: string, given: KubeSyncerProps) {
     super(scope, id);
+    const props = withRecordingKey(given);
     const deployable = checkDeployable(props, (path) => `${this.node.path}: ${formatPath(path)}`);
     for (const text of cautions(deployable.config)) Annotations.of(this).addWarningV2('kube-syncer:window', text);
     const throttling = concurrencyCaution(deployable.config, props.reservedConcurrency);
@@ -126,6 +127,9 @@ export class KubeSyncer extends Construct implements IConnectable, IGrantable {
     for (const sync of syncs) grantSync(role, sync);
     if (vpc) grantVpcAccess(role);
     // No worker exists, to be refused and set off an alarm, until the clusters know it.
+    // The bucket may have the stack's one customer key as its default.
+    const mayUseOwnKey = props.encryptionKey && syncs.some(({ record }) => record && !record.kmsKey);
+    if (mayUseOwnKey) allowRecordingKey(role, props.encryptionKey.keyArn);
     if (props.accessEntries)
       worker.function.node.defaultChild?.node.addDependency(...addAccessEntries(this, role.roleArn, syncs));
     return worker;
@@ -154,4 +158,11 @@ export class KubeSyncer extends Construct implements IConnectable, IGrantable {
     });
     return dispatcher;
   }
+}
+
+function withRecordingKey(props: KubeSyncerProps): KubeSyncerProps {
+  const kmsKey = props.recordingKey?.keyArn;
+  if (!kmsKey) return props;
+  const syncs = props.syncs.map((sync) => (sync.record?.s3 ? { ...sync, record: { kmsKey, ...sync.record } } : sync));
+  return { ...props, syncs };
 }

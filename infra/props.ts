@@ -98,6 +98,12 @@ export interface KubeSyncerProps {
    */
   readonly encryptionKey?: IKey;
   /**
+   * A customer key that encrypts the syncs' recordings, in their bucket's region. Give it also where it is the bucket's
+   * own default key, so that the worker may use it. A sync's `record.kmsKey` comes first.
+   * @default - the bucket's default encryption
+   */
+  readonly recordingKey?: IKey;
+  /**
    * The VPC in which the worker runs, to reach a private endpoint. The dispatcher stays outside.
    * @default - none
    */

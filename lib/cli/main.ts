@@ -34,6 +34,16 @@ const COMMANDS: [usage: string, summary: string, load: () => Promise<{ define(co
   ['record <file>', 'Journal the source, for replay', () => import('./commands/record.ts')],
   ['replay <file>', 'Play a recording into the target', () => import('./commands/replay.ts')],
   [
+    'history <recording> [kind/name]',
+    'List what changed in a recording, and when',
+    () => import('./commands/history.ts'),
+  ],
+  [
+    'export [recording] [kind/name]',
+    "Print objects as they were at a time, or from a standby's copies, for kubectl apply",
+    () => import('./commands/export.ts'),
+  ],
+  [
     'compare',
     "Compare the target's placements with the source's, or another target's",
     () => import('./commands/compare.ts'),

@@ -1,6 +1,9 @@
+import { groupBy } from '../base/collections.ts';
 import { formatDuration } from '../config/duration.ts';
+import { nameOf } from '../kube/objects.ts';
+import { NAMESPACES } from '../kube/well-known.ts';
 import type { ResourceStatus, SyncStatus } from '../state/status.ts';
-import { commandLine, type SharedFlags } from './flags.ts';
+import { commandLine, type SharedFlags, shellWord } from './flags.ts';
 import { count, formatTable } from './output.ts';
 
 const MOST_LISTED = 20;
@@ -73,6 +76,27 @@ function objectList(status: SyncStatus, list: 'parked' | 'held', { all }: ViewOp
   ];
 }
 
+/** One command for each namespace with held deletes, as narrow as it can be, since an apply writes all that it is given. */
+function undoing(status: ShownStatus, command: (words: string) => string): string[] {
+  if (!status.canUndoDeletes || status.removing) return [];
+  const held = status.resources.flatMap(({ resource, held }) => held.map(({ key }) => ({ resource, ...nameOf(key) })));
+  const groups = groupBy(
+    held,
+    ({ resource, namespace, name }) => namespace ?? (resource === NAMESPACES ? name : `${resource}/${name}`),
+  );
+  const choices = [...groups].map(([place, [{ resource, namespace, name }, ...others]]) => {
+    if (place.includes('/')) return shellWord(place);
+    return namespace && others.length === 0 ? `${shellWord(`${resource}/${name}`)} -n ${place}` : `-n ${place}`;
+  });
+  const isListed = choices.length <= MOST_LISTED && held.length === status.heldCount;
+  return [
+    'To undo them in the source instead, run this where kubectl points at the source:',
+    ...(isListed ? choices : ['']).map(
+      (choice) => `  ${command(`export --copies ${choice}`.trim())} | kubectl apply -f -`,
+    ),
+  ];
+}
+
 /** All that keeps a sync from being in step, each with its cause and what to run. */
 export function obstacles(status: ShownStatus, options: ViewOptions): string[] {
   const command = (words: string): string => commandLine(words, options, status.sync);
@@ -85,7 +109,10 @@ export function obstacles(status: ShownStatus, options: ViewOptions): string[] {
     ...objectList(status, 'parked', options),
     ...objectList(status, 'held', options),
     ...(status.heldDigest && status.phase !== 'promoted'
-      ? [`To release exactly these deletes, run: ${command(`approve ${status.heldDigest}`)}`]
+      ? [
+          `To release exactly these deletes, run: ${command(`approve ${status.heldDigest}`)}`,
+          ...undoing(status, command),
+        ]
       : []),
   ];
 }

@@ -55,12 +55,22 @@ function profileFaults(sync: JsonObject): Fault[] {
   return faults;
 }
 
+function recordFaults({ record }: JsonObject): Fault[] {
+  if (!isJsonObject(record)) return [];
+  const [hasBucket, hasFolder] = [record.s3 !== undefined, record.folder !== undefined];
+  if (hasBucket && hasFolder) return [{ path: ['record'], cause: 'has s3 and folder', remedy: 'keep only one' }];
+  if (!hasBucket && !hasFolder) return [{ path: ['record'], cause: 'names no place', remedy: 'give it s3 or folder' }];
+  if (!hasFolder || record.kmsKey === undefined) return [];
+  return [{ path: ['record', 'kmsKey'], cause: 'goes with s3, not with folder', remedy: 'remove it' }];
+}
+
 export function syncFaults(sync: unknown): Fault[] {
   if (!isJsonObject(sync)) return [];
   return [
     ...clusterFaults(sync, 'source', SOURCE_FORMS),
     ...clusterFaults(sync, 'target', CLUSTER_FORMS),
     ...profileFaults(sync),
+    ...recordFaults(sync),
   ];
 }
 

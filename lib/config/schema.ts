@@ -8,7 +8,7 @@ import { configError, type Fault, faultsOf, formatPath, type Locate, wordIssue }
 import { resolvePluginPaths } from './selection-schema.ts';
 import { configSchema, syncSchema } from './shapes.ts';
 import { isStateFolder } from './state-place.ts';
-import type { ClusterRef, Config, GuardConfig, SourceRef, SyncConfig } from './types.ts';
+import type { ClusterRef, Config, GuardConfig, RecordConfig, SourceRef, SyncConfig } from './types.ts';
 
 /** A sync as it is written, in a file or in the construct's props. */
 export type SyncInput = z.input<typeof syncSchema>;
@@ -55,7 +55,7 @@ function check<T>(schema: z.ZodType<T>, input: unknown, moreFaults: (input: unkn
 }
 
 function completeSync(sync: Checked, baseDir: string): SyncConfig {
-  const { guard: _, ...rest } = sync;
+  const { guard: _, record, ...rest } = sync;
   const guard = completeGuard(sync);
   return {
     ...rest,
@@ -69,6 +69,17 @@ function completeSync(sync: Checked, baseDir: string): SyncConfig {
     standby: sync.standby ?? { replicas: 'zero' },
     plugins: sync.plugins.map((plugin) => resolvePluginPaths(plugin, baseDir)),
     ...(guard && { guard }),
+    ...(record && { record: completeRecord(record, baseDir) }),
+  };
+}
+
+function completeRecord(record: NonNullable<Checked['record']>, baseDir: string): RecordConfig {
+  const { folder, keep, snapshotEvery, ...rest } = record;
+  return {
+    ...rest,
+    ...(folder && { folder: resolvePath(folder, baseDir) }),
+    ...(keep && { keep: milliseconds(keep) }),
+    ...(snapshotEvery && { snapshotEvery: milliseconds(snapshotEvery) }),
   };
 }
 

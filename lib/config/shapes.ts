@@ -176,9 +176,15 @@ export const syncSchema = z.strictObject({
   plugins: z.array(pluginSchema).default([]).describe('Your own code that selects or transforms objects.'),
   record: z
     .strictObject({
-      s3: matching(/^s3:\/\/[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](\/.*)?$/, 's3://BUCKET or s3://BUCKET/PREFIX').describe(
-        'Where the segments go: s3://BUCKET/PREFIX.',
-      ),
+      s3: matching(/^s3:\/\/[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](\/.*)?$/, 's3://BUCKET or s3://BUCKET/PREFIX')
+        .optional()
+        .describe('Where the segments go: s3://BUCKET/PREFIX.'),
+      folder: text.optional().describe('Where the segments go, instead of S3: a folder of their own.'),
+      keep: duration.optional().describe('How far back any time stays restorable, such as 30d. Default: for ever.'),
+      snapshotEvery: duration
+        .optional()
+        .describe('The time between full snapshots, from which reading starts. Default: 1h, or keep if that is less.'),
+      kmsKey: text.optional().describe("The ARN of a KMS key that encrypts what goes to S3. Default: the bucket's."),
     })
     .optional()
     .describe('Keep a recording of the source while syncing.'),

@@ -47,7 +47,16 @@ export interface SyncConfig {
   /** Always set under `simulator`. Absent: false for a sync, true for a recording. */
   redact?: boolean | { keepAnnotations: string[] };
   plugins: PluginConfig[];
-  record?: { s3: string };
+  record?: RecordConfig;
+}
+
+/** It has either `s3` or `folder`. */
+export interface RecordConfig {
+  s3?: string;
+  folder?: string;
+  keep?: number;
+  snapshotEvery?: number;
+  kmsKey?: string;
 }
 
 export interface Config {

@@ -35,6 +35,16 @@ export function without(set: FieldSet, other: unknown): FieldSet | undefined {
   return rebuild(set, isMember(set) && !isMember(other), (step, child) => without(child, other[step]));
 }
 
+/** Whether `set` has a field that `after` has, and has otherwise than `before`. */
+export function hasChanged(set: FieldSet, before: unknown, after: unknown): boolean {
+  if (after === undefined || equalJson(before, after)) return false;
+  if (Object.keys(set).length === 0 || (SELF in set && before === undefined)) return true;
+  return Object.entries(set).some(
+    ([step, child]) =>
+      step !== SELF && isJsonObject(child) && hasChanged(child, follow(before, step), follow(after, step)),
+  );
+}
+
 function follow(value: unknown, step: string): unknown {
   const text = step.slice('f:'.length);
   if (step.startsWith('f:')) return isJsonObject(value) ? getField(value, text) : undefined;

@@ -5,6 +5,7 @@ import { KubeClient } from '../kube/client.ts';
 import { diagnoseCopies } from '../plan/diagnose.ts';
 import { Halt } from '../plan/halt.ts';
 import { checkStart, type Start, standingStop } from '../plan/start.ts';
+import { recordingShortfalls } from '../record/shortfalls.ts';
 import { startPlugin } from '../rules/start-plugin.ts';
 import { errorOf, under } from '../rules/validate.ts';
 import { connectLambda, openSegments, withOpened, withStore } from '../run/connect.ts';
@@ -56,7 +57,8 @@ export async function examine(sync: SyncConfig, state: string, { asWorker = fals
   const { saved } = found;
   for (const index of sync.plugins.keys()) await check('plugins', () => checkPlugin(sync, index));
   const { record } = sync;
-  if (asWorker && record) await check('record', () => checkBucket(record.s3));
+  if (asWorker && record?.s3) await check('record', () => checkBucket(record.s3 as string));
+  if (sync.profile === 'standby') await check('restore', async () => checkRestore(sync));
   const sides = await reaching;
   try {
     const versions: string[] = [];
@@ -75,6 +77,12 @@ export async function examine(sync: SyncConfig, state: string, { asWorker = fals
   } finally {
     closeBoth(sides);
   }
+}
+
+/** Notes, since a standby takes over without a recording. */
+function checkRestore(sync: SyncConfig): Result[] {
+  const notes = recordingShortfalls(sync).map(({ cause, remedy }) => note(cause, remedy));
+  return notes.length > 0 ? notes : [ok('its recording can restore all that it copies')];
 }
 
 async function checkState(sync: SyncConfig, store: Store, asWorker: boolean): Promise<State & { results: Result[] }> {

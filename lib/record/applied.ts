@@ -27,6 +27,13 @@ export function appliedSteps(sync: SyncConfig, key?: string): string[] {
   ].map((step) => digest(step, key));
 }
 
+/** What a recording that is not anonymised has been through, besides its selection. */
+export function effectsOf(applied: string[]): { isRedacted: boolean; isTransformed: boolean } {
+  const steps = applied.slice(1);
+  const others = steps.filter((step) => ![digest('redact'), digest(REDACTION)].includes(step));
+  return { isRedacted: others.length < steps.length, isTransformed: others.length > 0 };
+}
+
 export function withoutApplied(sync: SyncConfig, applied: string[], key?: string): SyncConfig {
   const isDue = (step: unknown): boolean => !applied.includes(digest(step, key));
   return {

@@ -99,6 +99,12 @@ export class Feed {
     return !this.owesList && this.watches.every(({ reflector }) => reflector.isCaughtUp);
   }
 
+  /** Every change made before this time is recorded. NaN where that is not known. */
+  get currentAt(): number {
+    if (this.owesList || (this.owesRetry && !this.hasCaughtUp)) return Number.NaN;
+    return Math.min(...this.watches.map(({ reflector }) => reflector.currentAt ?? Number.NaN));
+  }
+
   get failure(): unknown {
     return this.#streaks.find(({ error }) => error)?.error;
   }

@@ -1,3 +1,5 @@
+import { createReadStream } from 'node:fs';
+import type { RecordConfig } from '../config/types.ts';
 import { shortHash } from '../copy/stamp.ts';
 import type { KubeObject } from '../kube/objects.ts';
 
@@ -18,6 +20,25 @@ export interface Header {
   anonymized?: true;
   /** Events carry `needs` and `pulled`. Absent in a recording that an earlier release began. */
   notesNeeds?: true;
+  /** Batches end with a `mark`, and events carry `altered`. Absent in a recording that an earlier release began. */
+  marks?: true;
+}
+
+/** A period in which the recording was the source as it was, to within a second. Both times are inside it. */
+export interface Span {
+  from: string;
+  until: string;
+  /** What the recorder was failing on: `RESOURCE`, or `RESOURCE KEY` for one object. */
+  lacks?: string[];
+  /** Its recorder wrote no marks, so it may have been down for any part of it. */
+  assumed?: true;
+}
+
+/** What the recorder vouches for. A later mark has the last word on a span with the same `from`. */
+export interface Mark {
+  spans: Span[];
+  /** `record` was stopped properly, and nothing is missing after this. */
+  ended?: true;
 }
 
 export interface Extras {
@@ -32,8 +53,14 @@ export interface Extras {
   needs?: string[];
   /** It is recorded only because another object needs it. */
   pulled?: true;
+  /** A transform or plugin changed it, so it is not as it was in the source. Absent in a redacted recording. */
+  altered?: true;
+  /** On a Delete: the object only left the selection, and may still exist. */
+  unselected?: true;
   /** Ends a batch, with the cursors that moved: every change up to them is in this line or an earlier one. */
   cursors?: Record<string, string>;
+  /** Ends a batch, and is the last key of its line, so that a file's can be brought up to date in place. */
+  mark?: Mark;
 }
 
 export interface RecordedEvent {
@@ -50,17 +77,31 @@ export interface Part {
   open(): AsyncIterable<Uint8Array>;
 }
 
-/** The objects of one recording in a bucket. */
+/** A burst of work should not have to wait for the disk. */
+const READ_BYTES = 256 * 1024;
+
+export function filePart(path: string, size: number): Part {
+  return { name: path, size, open: () => createReadStream(path, { highWaterMark: READ_BYTES }) };
+}
+
+/** The objects of one recording, in a bucket or a folder. */
 export interface SegmentStore {
   readonly name: string;
-  /** The segments past the given one, by number. */
-  segments(after?: number): Promise<Map<number, Part>>;
+  /** How long events may wait for a segment, and how often a quiet recorder says that it is still there. */
+  readonly flushMs: number;
+  readonly heartbeatMs: number;
+  /** The segments past `after` and up to `through`, by rising number. */
+  segments(after?: number, through?: number): Promise<Map<number, Part>>;
+  has(segment: number): Promise<boolean>;
+  /** What a folder of the recording holds, by name. */
+  list(folder: string): Promise<Map<string, Part>>;
   /** The object that the location itself names, such as an uploaded recording. */
   file(): Promise<Part | undefined>;
   /** Stores a segment unless another writer has that number, and says whether it did. */
   add(number: number, bytes: Uint8Array): Promise<boolean>;
   read(name: string): Promise<Uint8Array | undefined>;
   write(name: string, bytes: Uint8Array): Promise<void>;
+  remove(name: string): Promise<void>;
   close(): void;
 }
 
@@ -76,6 +117,10 @@ export function sourceDigest(settings: string, identity: string): string {
 
 export function isS3(location: string): boolean {
   return location.startsWith('s3://');
+}
+
+export function recordingPlace({ s3, folder }: RecordConfig): string {
+  return (s3 ?? folder) as string;
 }
 
 export function segmentName(number: number): string {

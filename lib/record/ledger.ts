@@ -2,7 +2,7 @@ import { stringifyJson } from '../base/json.ts';
 import { shortHash } from '../copy/stamp.ts';
 import { type Key, type KubeObject, keyOf } from '../kube/objects.ts';
 import { type KindId, kindIdOf } from '../sources/catalog.ts';
-import type { Header, RecordedEvent } from './format.ts';
+import type { Header, Mark, RecordedEvent } from './format.ts';
 
 /** `needs` has one id on each line, which takes less memory than an array. */
 export type Recorded = [apiVersion: string, uid: string, hash: string, needs?: string, pulled?: boolean];
@@ -17,12 +17,14 @@ export interface SavedLedger {
   inSnapshot: boolean;
   time: number;
   cursors: Record<string, string>;
+  mark?: Mark;
   objects: [KindId, [Key, Recorded][]][];
 }
 
 /** Differs where anything that is recorded of an object does, its resourceVersion aside. */
-export function contentHash(object: KubeObject): string {
-  return shortHash(stringifyJson({ ...object, metadata: { ...object.metadata, resourceVersion: undefined } }));
+export function contentHash(object: KubeObject, altered?: boolean): string {
+  const hash = shortHash(stringifyJson({ ...object, metadata: { ...object.metadata, resourceVersion: undefined } }));
+  return altered ? `${hash} altered` : hash;
 }
 
 /** Where a recording stands. It follows from the events alone, so it can never disagree with them. */
@@ -34,6 +36,8 @@ export class Ledger {
   /** Of the last event. */
   time = 0;
   cursors: Record<string, string> = {};
+  /** The last that is stored. */
+  mark?: Mark;
   #objects = new Map<KindId, Map<Key, Recorded>>();
   /** How many recorded objects need each id. */
   readonly #demand = new Map<string, number>();
@@ -73,23 +77,27 @@ export class Ledger {
     const [objects, key] = [this.objectsOf(kindIdOf(resource)), keyOf(metadata)];
     this.#countNeeds(objects.get(key), -1);
     if (event === 'Delete') objects.delete(key);
-    else objects.set(key, [apiVersion, metadata.uid ?? '', hash ?? contentHash(resource), needs.join('\n'), pulled]);
+    else {
+      const content = hash ?? contentHash(resource, kubeSyncer.altered);
+      objects.set(key, [apiVersion, metadata.uid ?? '', content, needs.join('\n'), pulled]);
+    }
     this.#countNeeds(objects.get(key), 1);
     if (kubeSyncer.header) [this.header, this.cursors] = [kubeSyncer.header, {}];
     if (kubeSyncer.header && !kubeSyncer.header.notesNeeds) this.knowsNeeds = false;
     Object.assign(this.cursors, kubeSyncer.cursors);
+    this.mark = kubeSyncer.mark ?? this.mark;
     this.inSnapshot = kubeSyncer.snapshot === true && !kubeSyncer.endsSnapshot;
     this.time = Date.parse(time);
   }
 
   save(): SavedLedger {
-    const { header, knowsNeeds, inSnapshot, time, cursors } = this;
+    const { header, knowsNeeds, inSnapshot, time, cursors, mark } = this;
     const objects: SavedLedger['objects'] = [...this.#objects].map(([kind, keys]) => [kind, [...keys]]);
-    return { header, knowsNeeds, inSnapshot, time, cursors, objects };
+    return { header, knowsNeeds, inSnapshot, time, cursors, mark, objects };
   }
 
-  restore({ header, knowsNeeds = false, inSnapshot, time, cursors, objects }: SavedLedger): void {
-    Object.assign(this, { header, knowsNeeds, inSnapshot, time, cursors });
+  restore({ header, knowsNeeds = false, inSnapshot, time, cursors, mark, objects }: SavedLedger): void {
+    Object.assign(this, { header, knowsNeeds, inSnapshot, time, cursors, mark });
     this.#objects = new Map(objects.map(([kind, keys]) => [kind, new Map(keys)]));
     for (const [, keys] of objects) for (const [, recorded] of keys) this.#countNeeds(recorded, 1);
   }
@@ -108,13 +116,15 @@ export interface Journal {
   readonly name: string;
   /** How long events may wait in memory. */
   readonly flushMs: number;
+  /** How often a quiet recorder brings its mark up to date. */
+  readonly heartbeatMs?: number;
   /** Whether it goes on under other settings, or with another source, rather than refuse. */
   readonly followsChanges: boolean;
   /** Reads what is stored. The caller may append afterwards. */
   load(signal: AbortSignal): Promise<Ledger>;
   /** Stores whole lines, durably. */
   append(lines: string): Promise<void>;
-  /** Keeps cursors that only bookmarks have moved, and so no line carries. */
-  keepCursors?(cursors: Record<string, string>): Promise<void>;
+  /** Keeps what no event has come to carry: a later mark and, if it can, cursors that only bookmarks have moved. */
+  heartbeat?(mark: Mark, cursors: Record<string, string>): Promise<void>;
   close(): Promise<void>;
 }

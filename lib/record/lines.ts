@@ -4,6 +4,7 @@ import { messageOf, SyncError } from '../base/errors.ts';
 import { isGzip } from '../base/files.ts';
 import { decodeChunks } from '../base/text.ts';
 import { MAX_EXPANSION, MAX_LINE_LENGTH, MAX_SNAPSHOT_BYTES, mebibytes } from '../sources/limits.ts';
+import { Damage } from './chain.ts';
 
 export interface Line {
   text: string;
@@ -73,7 +74,7 @@ async function* gunzipped(bytes: Bytes, name: string, position: Position): Bytes
     if (!code?.startsWith('Z_')) throw error;
     if (code !== 'Z_BUF_ERROR') {
       const cause = `it cannot be decompressed (${messageOf(error)})`;
-      throw new SyncError({ object: name, cause, remedy: 'copy it again' });
+      throw new Damage({ object: name, cause, remedy: 'copy it again' });
     }
     for (let rest: Buffer | null = gunzip.read(); rest; rest = gunzip.read()) yield rest;
     position.breaksOff = true;

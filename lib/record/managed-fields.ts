@@ -1,12 +1,17 @@
+import type { JsonObject } from '../base/json.ts';
 import type { KubeObject, ManagedFieldsEntry } from '../kube/objects.ts';
 import { managersOf } from '../profiles/common/managers.ts';
 
 /**
  * Cuts managedFields, which are half of a Pod, down to what a profile reads: whether a Pod was created on its node,
- * and who chose a field in any other spec.
+ * and who chose a field of any other object, which `history` shows too.
  */
-export function trimManagedFields(object: KubeObject, { pinsOnly }: { pinsOnly: boolean }): void {
-  const kept = object.kind === 'Pod' && object.apiVersion === 'v1' ? pinsOf(object) : pinsOnly ? [] : choicesOf(object);
+export function trimManagedFields(
+  object: KubeObject,
+  { pinsOnly, isRedacted }: { pinsOnly: boolean; isRedacted: boolean },
+): void {
+  const isPod = object.kind === 'Pod' && object.apiVersion === 'v1';
+  const kept = isPod ? pinsOf(object) : pinsOnly ? [] : choicesOf(object, isRedacted);
   object.metadata.managedFields = kept.length > 0 ? kept : undefined;
 }
 
@@ -22,9 +27,12 @@ function pinsOf(pod: KubeObject): ManagedFieldsEntry[] {
   });
 }
 
-function choicesOf({ metadata }: KubeObject): ManagedFieldsEntry[] {
+function choicesOf({ metadata }: KubeObject, isRedacted: boolean): ManagedFieldsEntry[] {
   return (metadata.managedFields ?? []).flatMap((entry) => {
-    const { 'f:metadata': _metadata, 'f:status': _status, ...fieldsV1 } = entry.fieldsV1 ?? {};
+    const { 'f:metadata': owned = {}, 'f:status': _status, ...fieldsV1 } = entry.fieldsV1 ?? {};
+    const { 'f:annotations': _annotations, ...harmless } = owned as JsonObject;
+    const shown = isRedacted ? harmless : (owned as JsonObject);
+    if (Object.keys(shown).length > 0) fieldsV1['f:metadata'] = shown;
     return Object.keys(fieldsV1).length > 0 ? [{ ...entry, fieldsV1 }] : [];
   });
 }

@@ -1,19 +1,11 @@
-import { createReadStream } from 'node:fs';
-import { readdir, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { stat } from 'node:fs/promises';
 import { messageOf, SyncError } from '../base/errors.ts';
 import { unreadablePath } from '../base/files.ts';
 import { isJsonObject, tryParseJson } from '../base/json.ts';
 import { faultOf } from '../sources/check-object.ts';
-import {
-  type Part,
-  parseTime,
-  RECORDING_FORMAT,
-  type RecordedEvent,
-  type SegmentStore,
-  segmentName,
-  segmentNumber,
-} from './format.ts';
+import { Damage, inSequence, startsIn } from './chain.ts';
+import { SegmentFolder } from './folder-segments.ts';
+import { filePart, type Part, parseTime, RECORDING_FORMAT, type RecordedEvent, type SegmentStore } from './format.ts';
 import { type Line, readLines } from './lines.ts';
 
 export interface Recording {
@@ -26,53 +18,31 @@ export interface ReadOptions {
   onWarning?: (text: string) => void;
   /** Called for each line, with its share of the stored bytes. */
   onBytes?: (count: number) => void;
+  /** Other parts follow these, so not even the last may be cut. */
+  isWhole?: boolean;
 }
 
-/** A burst of work should not have to wait for the disk. */
-const READ_BYTES = 256 * 1024;
-
-export function filePart(path: string, size: number): Part {
-  return { name: path, size, open: () => createReadStream(path, { highWaterMark: READ_BYTES }) };
+/** The segments at a location, or the one file that it names. */
+export async function locate(location: string | SegmentStore): Promise<SegmentStore | Part> {
+  if (typeof location !== 'string') return location;
+  const stats = await stat(location).catch((error: unknown) => Promise.reject(unreadablePath(location, error)));
+  return stats.isDirectory() ? new SegmentFolder(location) : filePart(location, stats.size);
 }
 
-/** A file, a folder of downloaded segments, or a store that holds segments or one uploaded file. */
+/** All of a file, of a folder of segments, or of a store that holds segments or one uploaded file. */
 export async function openRecording(location: string | SegmentStore): Promise<Recording> {
-  if (typeof location !== 'string') return openStored(location);
+  const store = await locate(location);
+  if ('open' in store) return { name: store.name, parts: [store], close() {} };
   try {
-    const stats = await stat(location);
-    if (!stats.isDirectory()) return { name: location, parts: [filePart(location, stats.size)], close() {} };
-    const segments = new Map<number, Part>();
-    for (const name of await readdir(location)) {
-      const [number, path] = [segmentNumber(name), join(location, name)];
-      if (number) segments.set(number, filePart(path, (await stat(path)).size));
-    }
-    return { name: location, parts: inSequence(location, segments, 1), close() {} };
-  } catch (error) {
-    throw unreadablePath(location, error);
-  }
-}
-
-async function openStored(store: SegmentStore): Promise<Recording> {
-  try {
-    const segments = inSequence(store.name, await store.segments(), 1);
-    const file = segments.length > 0 ? undefined : await store.file();
-    return { name: store.name, parts: file ? [file] : segments, close: () => store.close() };
+    const starts = await startsIn(store);
+    const { segment, part } = starts.findLast(({ afresh }) => afresh) ?? starts[0];
+    const segments = inSequence(store.name, await store.segments(segment), segment + 1);
+    const first = part ?? (segments.length > 0 ? undefined : await store.file());
+    return { name: store.name, parts: first ? [first, ...segments] : segments, close: () => store.close() };
   } catch (error) {
     store.close();
     throw error;
   }
-}
-
-export function inSequence(location: string, segments: Map<number, Part>, first: number): Part[] {
-  return Array.from({ length: segments.size }, (_, index) => {
-    const part = segments.get(first + index);
-    if (part) return part;
-    throw new SyncError({
-      object: location,
-      cause: `segment ${segmentName(first + index)} is missing, and the later ones build on it`,
-      remedy: 'restore it, or record to a new place',
-    });
-  });
 }
 
 /** Streams the events of a recording. A cut last line is a warning; any other bad one is an error. */
@@ -82,7 +52,7 @@ export async function* readEvents(parts: Part[], options: ReadOptions = {}): Asy
     let cut: Line | undefined;
     let [lastLine, breaksOff] = [0, false];
     const bad = (line: Line, cause: string): SyncError =>
-      new SyncError({ object: `${part.name}, line ${line.number}`, cause, remedy: 'mend the line or take it out' });
+      new Damage({ object: `${part.name}, line ${line.number}`, cause, remedy: 'mend the line or take it out' });
     for await (const batch of readLines(bytesOf(part), part.name)) {
       const { lines, bytes } = batch;
       [lastLine, breaksOff] = [lines.at(-1)?.number ?? lastLine, batch.breaksOff];
@@ -103,12 +73,13 @@ export async function* readEvents(parts: Part[], options: ReadOptions = {}): Asy
         yield value as RecordedEvent;
       }
     }
+    const mayEnd = part === parts.at(-1) && !options.isWhole;
     // The recorder never stores an empty segment, so a segment without lines has been cut.
-    if (!cut && !breaksOff && (lastLine > 0 || parts.length === 1)) continue;
+    if (!cut && !breaksOff && (lastLine > 0 || (parts.length === 1 && mayEnd))) continue;
     const cause = lastLine > 0 ? `it is cut short at line ${lastLine}` : 'it is cut short before its first event';
-    if (part !== parts.at(-1)) {
+    if (!mayEnd) {
       const remedy = 'copy it again, since the later segments build on it';
-      throw new SyncError({ object: part.name, cause, remedy });
+      throw new Damage({ object: part.name, cause, remedy });
     }
     options.onWarning?.(
       cut ? `${part.name}, line ${cut.number}: the last line is cut short, and is left out` : `${part.name}: ${cause}`,
@@ -160,8 +131,9 @@ function faultOfEvent(value: unknown): string | undefined {
   if (parseTime(time) === undefined) {
     return 'its "time" is not a time with a zone, such as 2026-01-31T12:00:00Z';
   }
-  const { header, needs = [] } = isJsonObject(kubeSyncer) ? kubeSyncer : {};
+  const { header, mark, needs = [] } = isJsonObject(kubeSyncer) ? kubeSyncer : {};
   if (!Array.isArray(needs)) return 'its "kubeSyncer.needs" is not a list';
+  if (mark !== undefined && !isMark(mark)) return 'its "kubeSyncer.mark" is damaged';
   if (isJsonObject(header) && typeof header.format === 'number' && header.format > RECORDING_FORMAT) {
     return 'it was recorded by a later release of kube-syncer, in a format that this one does not know';
   }
@@ -170,4 +142,12 @@ function faultOfEvent(value: unknown): string | undefined {
   }
   const fault = faultOf(resource);
   return fault && `its "resource" ${fault}`;
+}
+
+function isMark(mark: unknown): boolean {
+  const isSpan = (span: unknown): boolean =>
+    isJsonObject(span) &&
+    [span.from, span.until].every((time) => parseTime(time) !== undefined) &&
+    Array.isArray(span.lacks ?? []);
+  return isJsonObject(mark) && Array.isArray(mark.spans) && mark.spans.every(isSpan);
 }

@@ -17,7 +17,7 @@ import { appliedSteps } from './applied.ts';
 import { type Header, isAnonymized, RECORDING_FORMAT, sourceDigest } from './format.ts';
 import type { Journal } from './ledger.ts';
 import { Session } from './session.ts';
-import { Writer } from './writer.ts';
+import { UNSELECTED, Writer } from './writer.ts';
 
 const DISCOVERY_MS = 60_000;
 
@@ -35,6 +35,8 @@ export interface RecorderOptions {
   signal: AbortSignal;
   /** End once caught up, rather than at the signal. */
   once?: boolean;
+  /** No window follows this run, so it leaves the end mark. */
+  isLast?: boolean;
   anonymizeKey?: string;
   onEvent?(event: RecorderEvent): void;
   clock?: Clock;
@@ -53,7 +55,7 @@ interface Plan {
   custom: Set<string>;
   notes: string[];
   /** What `resources` names and the source cannot serve at present. */
-  unreachable: string[];
+  unreachable: Map<string, string>;
 }
 
 /** Journals what a sync selects from its source, going on from whatever the journal already holds. */
@@ -82,6 +84,7 @@ export async function record(given: RecorderOptions): Promise<RecorderResult> {
       applied: appliedSteps(sync, anonymizeKey),
       anonymized: anonymizer && true,
       notesNeeds: true,
+      marks: true,
     };
     const writer = new Writer(journal, ledger, header, clock);
     onEvent?.({ type: 'started', resumed: ledger.header !== undefined, stored: () => writer.stored });
@@ -102,23 +105,32 @@ export async function record(given: RecorderOptions): Promise<RecorderResult> {
       });
     });
 
+    const steps = {
+      hasPlugins: sync.plugins.length > 0,
+      isRedacted: Boolean(sync.redact),
+      notesAltered: !sync.redact && sync.transforms.length + sync.plugins.length > 0,
+    };
+    const isLast = (caughtUp: boolean): boolean => options.isLast === true && (caughtUp || signal.aborted);
     let problems: string[] = [];
     for (let done = false; !done && !signal.aborted; ) {
       dropUnplanned(writer, plan);
-      plan.unreachable.forEach(onProblem);
+      unreachableIn(plan).forEach(onProblem);
       const shared = { source, pipeline, writer, anonymizer, once, clock, confirmCluster, onProblem, onCaughtUp };
-      const session = new Session({ ...plan, ...shared, auditMs: sync.audit, hasPlugins: sync.plugins.length > 0 });
+      const session = new Session({ ...plan, ...shared, ...steps, auditMs: sync.audit });
+      const before = plan.planned;
       const over = new AbortController();
       const unsubscribe = onAbort(signal, () => session.end());
       void changedPlan({ ...options, signal: over.signal }, anonymizer, plan).then((changed) => {
         plan = changed ?? plan;
+        // A new resource may have had objects ever since the last look.
+        if (plan.planned.some(({ id }) => !before.some((old) => old.id === id))) session.doubt(DISCOVERY_MS);
         session.end();
       });
-      done = await session.run().finally(() => {
+      done = await session.run(isLast).finally(() => {
         over.abort();
         unsubscribe();
       });
-      problems = [...plan.unreachable, ...session.problems()];
+      problems = [...unreachableIn(plan), ...session.problems()];
     }
     return { events: writer.stored, problems };
   } finally {
@@ -166,8 +178,11 @@ async function planRecording(
     ...(wanted.length < plan.planned.length ? ['Secrets are recorded only when `resources` names them'] : []),
     ...(unknown.length > 0 ? [`--anonymize leaves out what it cannot make safe: ${unknown.join(', ')}`] : []),
   ];
-  const unreachable = [...plan.unreachable].map(([id, cause]) => `${id}: ${cause}`);
-  return { discovery, planned, custom, notes, unreachable };
+  return { discovery, planned, custom, notes, unreachable: plan.unreachable };
+}
+
+function unreachableIn({ unreachable }: Plan): string[] {
+  return [...unreachable].map(([id, cause]) => `${id}: ${cause}`);
 }
 
 /** Resolves once the source serves other resources than the plan's, or with nothing at the signal. */
@@ -200,6 +215,6 @@ function dropUnplanned(writer: Writer, { discovery, planned }: Plan): void {
   const served = new Set(discovery.resources.map(kindIdOfResource));
   for (const kind of writer.ledger.kinds()) {
     if (wanted.has(kind) || !served.has(kind)) continue;
-    for (const key of [...writer.ledger.objectsOf(kind).keys()]) writer.remove(kind, key);
+    for (const key of [...writer.ledger.objectsOf(kind).keys()]) writer.remove(kind, key, UNSELECTED);
   }
 }

@@ -1,5 +1,5 @@
 import { Refusal } from '../base/errors.ts';
-import { cloneJson } from '../base/json.ts';
+import { cloneJson, equalJson } from '../base/json.ts';
 import { type Source, unlessCode } from '../kube/api.ts';
 import { compareVersions, type Key, type KubeObject, keyOf, type ObjectName, type Ref } from '../kube/objects.ts';
 import { DEFINITIONS } from '../kube/well-known.ts';
@@ -11,7 +11,7 @@ import type { Anonymizer } from './anonymize/anonymizer.ts';
 import type { Feed } from './feed.ts';
 import { recordedId } from './ledger.ts';
 import { trimManagedFields } from './managed-fields.ts';
-import type { Writer } from './writer.ts';
+import { UNSELECTED, type Writer } from './writer.ts';
 
 export interface SelectorOptions {
   source: Source;
@@ -25,6 +25,10 @@ export interface SelectorOptions {
   anonymizer?: Anonymizer;
   /** A plugin can fail after a transform has changed the object in place, and the retry needs the original. */
   keepsOriginals: boolean;
+  /** Say which objects a transform or plugin has changed, since those cannot be restored. */
+  notesAltered: boolean;
+  /** Redaction drops annotations, so their names must go from managedFields too. */
+  isRedacted: boolean;
   signal: AbortSignal;
   /** Repeats a call through an outage. */
   persist<T>(call: () => Promise<T>): Promise<T>;
@@ -34,7 +38,7 @@ export interface SelectorOptions {
 
 /** What the pipeline makes of an object. */
 export type Decision =
-  | { is: 'selected' | 'if-needed'; object: KubeObject }
+  | { is: 'selected' | 'if-needed'; object: KubeObject; isAltered: boolean }
   | { is: 'left-out' | 'skipped' }
   | { is: 'refused'; cause: string };
 
@@ -59,14 +63,19 @@ export class Selector {
 
   /** Many calls may run at once, which lets a plugin answer them together. */
   decide({ planned }: Feed, source: KubeObject): Promise<Decision> {
-    const { pipeline, keepsOriginals, persist, feeds } = this.options;
+    const { pipeline, keepsOriginals, notesAltered, persist, feeds } = this.options;
     return persist(async () => {
       try {
         const { is } = await judge(pipeline, planned, source);
         if (is === 'skipped' || is === 'left-out') return { is };
         const object = await pipeline.transform(planned.source, keepsOriginals ? cloneJson(source) : source);
+        const isAltered = notesAltered && !equalJson(source, object);
         // A definition comes with its resource, even an empty one.
-        return { is: planned.id === DEFINITIONS && feeds.has(source.metadata.name) ? 'selected' : is, object };
+        return {
+          is: planned.id === DEFINITIONS && feeds.has(source.metadata.name) ? 'selected' : is,
+          object,
+          isAltered,
+        };
       } catch (error) {
         if (error instanceof Refusal) return { is: 'refused', cause: error.message };
         throw error;
@@ -76,7 +85,7 @@ export class Selector {
 
   /** `isWanted`: an object that is about to be recorded needs this one. */
   async record(feed: Feed, name: ObjectName, decision: Decision, isWanted = false): Promise<void> {
-    const { writer, anonymizer, feeds, onProblem } = this.options;
+    const { writer, anonymizer, feeds, isRedacted, onProblem } = this.options;
     // An error is never a delete.
     if (decision.is === 'refused') {
       const [key, { cause }] = [keyOf(name), decision];
@@ -84,10 +93,11 @@ export class Selector {
       feed.refused.set(key, cause);
       return;
     }
-    if (!('object' in decision)) return this.remove(feed, name);
+    if (!('object' in decision)) return this.remove(feed, name, UNSELECTED);
     const id = this.idOf(feed, name);
     this.asked.delete(id);
-    if (decision.is === 'if-needed' && !isWanted && !this.isNeeded(feed, name)) return this.remove(feed, name);
+    if (decision.is === 'if-needed' && !isWanted && !this.isNeeded(feed, name))
+      return this.remove(feed, name, UNSELECTED);
     feed.refused.delete(keyOf(name));
 
     const { object } = decision;
@@ -99,11 +109,12 @@ export class Selector {
     this.asked.add(id);
     await this.bringDefinition(feed);
     const leftOut = await this.bringAlong(before);
-    trimManagedFields(object, { pinsOnly: anonymizer !== undefined });
+    trimManagedFields(object, { pinsOnly: anonymizer !== undefined, isRedacted });
     writer.put(anonymizer?.object(object) ?? object, {
       ...(leftOut.length > 0 && { leftOut }),
       ...(needs.length > 0 && { needs }),
       ...(decision.is === 'if-needed' && { pulled: true }),
+      ...(decision.isAltered && { altered: true }),
     });
     this.asked.delete(id);
     await this.bringAlong(after);
@@ -113,8 +124,8 @@ export class Selector {
     if (this.options.custom.has(id)) await this.bringAlong([{ resource: DEFINITIONS, name: id }]);
   }
 
-  remove(feed: Feed, name: ObjectName): void {
-    this.options.writer.remove(feed.kind, this.keyOf(name));
+  remove(feed: Feed, name: ObjectName, extras?: typeof UNSELECTED): void {
+    this.options.writer.remove(feed.kind, this.keyOf(name), extras);
     feed.refused.delete(keyOf(name));
   }
 
@@ -125,7 +136,7 @@ export class Selector {
     this.asked.clear();
     for (const { kind } of unneeded.size > 0 ? [...feeds.values()].reverse() : []) {
       for (const key of writer.ledger.objectsOf(kind).keys()) {
-        if (unneeded.has(recordedId(kind, key))) writer.remove(kind, key);
+        if (unneeded.has(recordedId(kind, key))) writer.remove(kind, key, UNSELECTED);
       }
     }
   }

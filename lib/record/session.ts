@@ -8,6 +8,7 @@ import { canBePulledIn } from '../plan/needs.ts';
 import { Feed, type Waiting } from './feed.ts';
 import { listFeed } from './list.ts';
 import { Selector, type SelectorOptions } from './selector.ts';
+import { Witness } from './witness.ts';
 
 /** A journal cannot fold changes as a sync does. Past this backlog the watches pause, until half of it is recorded. */
 const MOST_WAITING_BYTES = 64 * 2 ** 20;
@@ -16,6 +17,8 @@ const IDLE_MS = 250;
 
 export interface SessionOptions extends Omit<SelectorOptions, 'feeds' | 'keepsOriginals' | 'signal' | 'persist'> {
   hasPlugins: boolean;
+  /** What `resources` names and the source cannot serve at present, with the cause. */
+  unreachable: Map<string, string>;
   /** End once caught up. */
   once: boolean;
   clock: Clock;
@@ -32,6 +35,7 @@ export class Session {
   readonly #ending = new AbortController();
   readonly #feeds: Feed[];
   readonly #selector: Selector;
+  readonly #witness: Witness;
   #waiting: [Feed, Waiting][] = [];
   #waitingBytes = 0;
   #wake?: AbortController;
@@ -59,6 +63,7 @@ export class Session {
             onState: (feed) => this.#report(feed.planned.id, feed.failure),
           }),
       );
+    this.#witness = new Witness(this.#feeds, options);
     this.#selector = new Selector({
       ...options,
       feeds: new Map(this.#feeds.map((feed) => [feed.planned.id, feed])),
@@ -72,6 +77,11 @@ export class Session {
     this.#ending.abort();
     this.#watching.abort();
     this.#wake?.abort();
+  }
+
+  /** Takes back what it has vouched for in the last `ms`, and vouches for no more. */
+  doubt(ms: number): void {
+    this.#witness.doubt(ms);
   }
 
   /** What the recording lacks. */
@@ -89,8 +99,8 @@ export class Session {
     return [...failing].map(([subject, cause]) => `${subject}: ${cause}`);
   }
 
-  /** True where it ended because it had caught up. */
-  async run(): Promise<boolean> {
+  /** True where it ended because it had caught up. `isLast` says whether the recording ends with it. */
+  async run(isLast: (caughtUp: boolean) => boolean): Promise<boolean> {
     const { writer } = this.#options;
     let caughtUp = false;
     try {
@@ -101,6 +111,7 @@ export class Session {
       await this.#watchesEnded;
       while (await this.#recordChanges());
       if (!writer.ledger.inSnapshot) this.#selector.dropUnneeded();
+      this.#witness.end(this.#options.once && caughtUp);
     } catch (error) {
       // What the end cut short is still behind the cursors.
       if (error !== this.#ending.signal.reason) throw error;
@@ -108,7 +119,7 @@ export class Session {
       this.end();
       await this.#watchesEnded;
     }
-    await writer.finish(this.#cursors());
+    await writer.store(this.#cursors(), isLast(caughtUp));
     return caughtUp;
   }
 
@@ -135,6 +146,7 @@ export class Session {
         this.#selector.dropUnneeded();
         for (const feed of this.#feeds) feed.owesRetry ||= feed.refused.size > 0;
       }
+      this.#witness.update();
       await this.#flushIfDue();
       for (const feed of this.#feeds) this.#checkCaughtUp(feed);
       if (this.#feeds.every((feed) => feed.hasCaughtUp || feed.isGivenUp)) {
@@ -217,11 +229,12 @@ export class Session {
     );
     for (const [index, [feed, change]] of batch.entries()) {
       const { object } = change;
-      const decision = decisions[index];
+      const [decision, { written }] = [decisions[index], this.#options.writer];
       if (!isListed(change) && !this.#selector.isOutdated(feed, object)) {
         if (decision) await this.#selector.record(feed, object.metadata, decision);
         else this.#selector.remove(feed, object.metadata);
       }
+      if (this.#options.writer.written > written) this.#witness.recorded(change);
       this.#release(change);
     }
     return batch.length > 0;
@@ -231,8 +244,10 @@ export class Session {
     const { signal } = this.#ending;
     const flushIfDue = (): Promise<void> => this.#flushIfDue();
     feed.listing ??= listFeed(feed, { ...this.#options, signal, selector: this.#selector, flushIfDue });
-    if ((await feed.listing.next()).done) feed.listing = undefined;
-    else {
+    if ((await feed.listing.next()).done) {
+      feed.listing = undefined;
+      this.#witness.listed();
+    } else {
       feed.isResting = true;
       void feed.listFailures.pause(signal).then(() => {
         feed.isResting = false;
@@ -248,7 +263,7 @@ export class Session {
 
   async #flushIfDue(): Promise<void> {
     const { writer } = this.#options;
-    if (writer.dueIn <= 0) await writer.flush(this.#cursors());
+    if (writer.isDue) await writer.store(this.#cursors());
   }
 
   async #persist<T>(call: () => Promise<T>): Promise<T> {

@@ -6,7 +6,8 @@ import { KubeClient } from '../kube/client.ts';
 import type { ClusterAccess } from '../kube/credentials/access.ts';
 import { accessFromKubeconfigFile, inClusterAccess } from '../kube/credentials/kubeconfig.ts';
 import type { ConnectLambda } from '../plugins/protocol.ts';
-import type { SegmentStore } from '../record/format.ts';
+import { SegmentFolder } from '../record/folder-segments.ts';
+import { isS3, type SegmentStore } from '../record/format.ts';
 import { ConfigMapStore } from '../state/configmap-store.ts';
 import { FolderStore } from '../state/folder-store.ts';
 import type { Store } from '../state/store.ts';
@@ -48,10 +49,11 @@ export async function openSource(
   return openSnapshotSource(ref, options.target);
 }
 
-/** Requests to the bucket are cut off when `signal` aborts. */
-export async function openSegments(location: string, signal?: AbortSignal): Promise<SegmentStore> {
+/** A folder, or `s3://BUCKET/PREFIX`. Requests to the bucket are cut off when `signal` aborts. */
+export async function openSegments(location: string, signal?: AbortSignal, kmsKey?: string): Promise<SegmentStore> {
+  if (!isS3(location)) return new SegmentFolder(location);
   const { SegmentBucket } = await import('../aws/s3-segments.ts');
-  return new SegmentBucket(location, signal);
+  return new SegmentBucket(location, signal, kmsKey);
 }
 
 type StoreOwner = Pick<SyncConfig, 'target'>;

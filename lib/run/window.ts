@@ -38,6 +38,7 @@ export function runWindow(sync: SyncConfig, { state, ...options }: RunOptions): 
       ? (await import('./companion.ts')).recordingCompanion(sync, source, {
           connectLambda,
           once: task === 'catch-up',
+          onWarning: (text) => options.onEvent?.({ type: 'note', text }),
         })
       : undefined;
     const stages = {

@@ -37,6 +37,8 @@ export interface SyncStatus {
   heldCount: number;
   /** What `approve` takes to release the held deletes. */
   heldDigest?: string;
+  /** The copies whose deletes are held are a standby's, so `export --copies` can undo those deletes. */
+  canUndoDeletes?: true;
   notes: string[];
   resources: ResourceStatus[];
 }
@@ -79,6 +81,7 @@ export function statusOf(
     parkedCount,
     heldCount,
     heldDigest: checkpoint.heldDigest,
+    ...(heldCount > 0 && checkpoint.profile === 'standby' && { canUndoDeletes: true }),
     notes: checkpoint.notes ?? [],
     resources,
   };

@@ -1,14 +1,14 @@
 import type { Command } from 'commander';
 import { SyncError } from '../../base/errors.ts';
-import { formatDuration, parseDuration } from '../../config/duration.ts';
+import { formatDuration } from '../../config/duration.ts';
 import type { SyncEvent } from '../../engine/types.ts';
-import { isS3, parseTime } from '../../record/format.ts';
+import { isS3 } from '../../record/format.ts';
 import { openRecording } from '../../record/reader.ts';
 import { replay as play, type ReplayProgress, type ReplayResult } from '../../replay/replay.ts';
-import type { Moment } from '../../replay/timeline.ts';
 import { connectLambda, openCluster, openSegments, openStore, withOpened } from '../../run/connect.ts';
 import { loadSync } from '../choose-syncs.ts';
 import { type SharedFlags, withSharedFlags } from '../flags.ts';
+import { MOMENT_HELP, parseMoment } from '../moment.ts';
 import { count, EXIT, exitWith, print, printJson, warn } from '../output.ts';
 import { describeCounts } from '../progress.ts';
 import { Ticker } from '../screen.ts';
@@ -36,7 +36,7 @@ export function define(command: Command): void {
         'replay s3://traces/prod --from 2026-03-01T09:00:00Z --until 2026-03-01T10:00:00Z --restart',
       ],
     ],
-    footer: `A time is a date and time with a zone, or an offset from the recording's start, such as 1h30m.
+    footer: `${MOMENT_HELP}
 
 Exit codes:
   0  played, and the target is in step with it
@@ -109,17 +109,5 @@ function parseSpeed(text: string): number {
     object: `--speed ${text}`,
     cause: 'it is not a speed',
     remedy: 'write a number above 0, or max',
-  });
-}
-
-function parseMoment(flag: string, text: string | undefined): Moment | undefined {
-  if (text === undefined) return undefined;
-  const [after, at] = [parseDuration(text), parseTime(text)];
-  if (after !== undefined) return { after };
-  if (at !== undefined) return { at };
-  throw new SyncError({
-    object: `${flag} ${text}`,
-    cause: 'it is neither a time with a zone nor an offset',
-    remedy: "write a time such as 2026-03-01T09:00:00Z, or an offset from the recording's start such as 1h30m",
   });
 }

@@ -62,7 +62,7 @@ function withoutLargest(managers: ManagedFieldsEntry[]): ManagedFieldsEntry[] {
 }
 
 /** A controller adds its finalizer again by itself, and where it does not run, nothing would ever take that off. */
-function finalizersByPeople({ metadata: { finalizers = [], managedFields } }: KubeObject): string[] {
+export function finalizersByPeople({ metadata: { finalizers = [], managedFields } }: KubeObject): string[] {
   const reportsStatus = (name: string | undefined): boolean =>
     managedFields?.some((entry) => entry.manager === name && isOfStatus(entry)) ?? false;
   const isAuthor = ({ manager, fieldsV1 = {} }: ManagedFieldsEntry): boolean => {

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { rm, stat, writeFile } from 'node:fs/promises';
+import { readdir, rm, stat, writeFile } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import { SyncError } from '../../base/errors.ts';
 import { unwritable } from '../../base/files.ts';
 import { readText } from '../../base/text.ts';
@@ -9,20 +10,24 @@ const VARIABLE = 'KUBE_SYNCER_ANONYMIZE_KEY';
 /** Whoever can guess the key can test guesses at every name. */
 const SHORTEST = 16;
 
+/** Beside a folder and not in it, since the folder is what is shared. */
+const keyPath = (recording: string): string => `${/(^|\/)\.*$/.test(recording) ? resolve(recording) : recording}.key`;
+
 /** The key from the environment, or else the one beside the recording. */
 export async function findKey(recording: string): Promise<string | undefined> {
-  return process.env[VARIABLE] ?? (await readText(`${recording}.key`).catch(() => undefined))?.trim();
+  return process.env[VARIABLE] ?? (await readText(keyPath(recording)).catch(() => undefined))?.trim();
 }
 
 /** The key that `findKey` gives, or else a new one, kept beside the recording. */
 export async function anonymizeKey(recording: string, onNote: (text: string) => void): Promise<string> {
-  const path = `${recording}.key`;
+  const path = keyPath(recording);
   const found = await findKey(recording);
   if (found !== undefined) return checked(found, VARIABLE in process.env ? VARIABLE : path);
   if (isS3(recording)) {
     throw new SyncError({ object: '--anonymize', cause: 'it needs a key', remedy: `set ${VARIABLE}` });
   }
-  if ((await stat(recording).catch(() => undefined))?.size) {
+  const stats = await stat(recording).catch(() => undefined);
+  if (stats?.isDirectory() ? (await readdir(recording)).length : stats?.size) {
     const cause = `it exists, but ${path} cannot be read, so it cannot be resumed with --anonymize`;
     throw new SyncError({
       object: recording,

@@ -9,9 +9,10 @@ import type { KubeObject, Resource } from '../../kube/objects.ts';
 import { listObjects } from '../../kube/pager.ts';
 import { distinctResources } from '../../kube/well-known.ts';
 import { isSchedulerInput } from '../../profiles/simulator/rules.ts';
-import { isS3, type Part, segmentNumber } from '../../record/format.ts';
+import { isOfRecording } from '../../record/chain.ts';
+import { filePart, isS3, type Part } from '../../record/format.ts';
 import { readLines } from '../../record/lines.ts';
-import { filePart, openRecording, type Recording } from '../../record/reader.ts';
+import { openRecording, type Recording } from '../../record/reader.ts';
 import { Timeline } from '../../replay/timeline.ts';
 import { openCluster, openSegments, openSource } from '../../run/connect.ts';
 import { Catalog, coreResource } from '../../sources/catalog.ts';
@@ -61,7 +62,7 @@ async function inputAt(name: string, options: InputOptions): Promise<Input> {
   if (isS3(name)) return recording(async () => openRecording(await openSegments(name, options.signal)));
   const stats = await stat(name);
   if (stats.isDirectory())
-    return (await readdir(name)).some(segmentNumber) ? recording(() => openRecording(name)) : dump;
+    return (await readdir(name)).some(isOfRecording) ? recording(() => openRecording(name)) : dump;
 
   // `readUpTo` remembers what a pipe held, so the readers below can ask for it again.
   const bytes = stats.size <= MOST_KUBECONFIG_BYTES ? await readUpTo(name, MAX_SNAPSHOT_BYTES) : undefined;

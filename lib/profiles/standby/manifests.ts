@@ -1,0 +1,67 @@
+import type { V1ServiceSpec } from '@kubernetes/client-node';
+import type { KubeObject, Wire } from '../../kube/objects.ts';
+import { managersOf, wasChosen } from '../common/managers.ts';
+import { podSpec } from '../common/pod-types.ts';
+import { claimSpec, volumeSpec } from '../common/volumes.ts';
+
+// A manifest is shaped as a standby's copy is, since both are what people wrote. It goes back to the cluster that it
+// came from, though, so it keeps some things that would be wrong in another.
+
+export interface ManifestRule {
+  /** Puts back into `manifest` what the standby's rule took out of `source`. */
+  keep?(manifest: KubeObject, source: KubeObject): void;
+  /** What applying it cannot bring back. */
+  caveat?(manifest: KubeObject, source: KubeObject): string | undefined;
+  /** Every cluster has it, so it is exported only if it holds more than its name. */
+  isImplied?(source: KubeObject): boolean;
+}
+
+const serviceSpec = (service: KubeObject) => (service.spec ?? {}) as Wire<V1ServiceSpec>;
+
+export const MANIFEST_RULES: Record<string, ManifestRule> = {
+  namespaces: { isImplied: ({ metadata }) => /^(default|kube-(system|public|node-lease))$/.test(metadata.name) },
+  serviceaccounts: { isImplied: ({ metadata }) => metadata.name === 'default' },
+  services: {
+    keep(manifest, source) {
+      if (wasChosen(source, 'spec', 'clusterIP')) serviceSpec(manifest).clusterIP = serviceSpec(source).clusterIP;
+      if (wasChosen(source, 'spec', 'clusterIPs')) serviceSpec(manifest).clusterIPs = serviceSpec(source).clusterIPs;
+    },
+  },
+  pods: {
+    keep(manifest, source) {
+      if (wasChosen(source, 'spec', 'nodeName')) podSpec(manifest).nodeName = podSpec(source).nodeName;
+    },
+  },
+  persistentvolumeclaims: {
+    keep(manifest, source) {
+      const isBoundByController =
+        source.metadata.annotations?.['pv.kubernetes.io/bound-by-controller'] !== undefined ||
+        managersOf(source, 'spec', 'volumeName').some(({ manager }) => manager === 'kube-controller-manager');
+      if (!isBoundByController) claimSpec(manifest).volumeName = claimSpec(source).volumeName;
+    },
+    caveat(manifest, source) {
+      const { volumeName } = claimSpec(source);
+      if (!volumeName || claimSpec(manifest).volumeName) return undefined;
+      return `it was bound to the volume ${volumeName}. A claim that is made anew gets an empty one, unless that volume is reserved for it first`;
+    },
+  },
+  persistentvolumes: {
+    keep(manifest, source) {
+      volumeSpec(manifest).persistentVolumeReclaimPolicy = volumeSpec(source).persistentVolumeReclaimPolicy;
+    },
+  },
+};
+
+/** Within a rank, what others name comes first: a token's account, a claim's volume, a binding's role. */
+export const FIRST = [
+  'serviceaccounts',
+  'secrets',
+  'configmaps',
+  'persistentvolumeclaims',
+  'clusterroles.rbac.authorization.k8s.io',
+  'roles.rbac.authorization.k8s.io',
+  'services',
+];
+
+/** These intercept requests, and would refuse the other objects while their own backend is still missing. */
+export const LAST_GROUPS = ['admissionregistration.k8s.io', 'apiregistration.k8s.io'];

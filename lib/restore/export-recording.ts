@@ -1,0 +1,167 @@
+import { SyncError } from '../base/errors.ts';
+import { NAMESPACES, SECRETS } from '../kube/well-known.ts';
+import { effectsOf } from '../record/applied.ts';
+import { Damage } from '../record/chain.ts';
+import { type Header, isAnonymized } from '../record/format.ts';
+import type { Archive } from './archive.ts';
+import type { Choice } from './choice.ts';
+import { Kinds } from './kinds.ts';
+import { obstacleTo } from './leftovers.ts';
+import { type Export, exportOf, type Found, labelOf } from './manifests.ts';
+import { iso, lastVouched, type Period, periodAt, type Reading, read } from './reading.ts';
+
+const END = Number.POSITIVE_INFINITY;
+
+export interface ExportOptions {
+  /** Absent: the last time that the recording vouches for. */
+  at?: number;
+  /** Export objects that a transform or plugin changed, as they were recorded. */
+  transformed?: boolean;
+}
+
+interface State extends Reading {
+  /** By label. */
+  objects: Map<string, Found & { isAltered: boolean }>;
+  dying: Set<string>;
+  kinds: Kinds;
+  hasSecrets: boolean;
+}
+
+/** What existed at one time. It throws unless the recording vouches for all of that. */
+export async function exportRecording(
+  archive: Archive,
+  choice: Choice,
+  options: ExportOptions,
+): Promise<Export & { at: number }> {
+  let state = await stateAt(archive, choice, options.at ?? END);
+  let latest = options.at === undefined ? state : undefined;
+  const at = options.at ?? endOf(archive, state);
+  if (latest && latest.lastAt > at) state = await stateAt(archive, choice, at);
+  const period = vouchingPeriod(archive, state, choice, at);
+
+  const meant = choice.meant();
+  const found = [...state.objects.values()].filter(({ resource }) => meant.has(resource.id));
+  const exported = exportOf(found, state.dying);
+  const { manifests, notes } = exported;
+  choice.checkOneNamespace(manifests.map(({ object }) => object.metadata));
+  const altered = manifests.map(labelOf).filter((label) => state.objects.get(label)?.isAltered);
+  if (altered.length > 0 && !options.transformed) throw wereTransformed(archive.name, altered);
+
+  if (period.assumed)
+    notes.push(
+      'this recording does not say when its recorder was down. If it was at this time, these objects are older',
+    );
+  if (latest && !latest.hasEndMark && !period.assumed) {
+    notes.push('the recording has no end mark: its recorder is still running or was killed, or it was cut');
+  }
+  if (!state.hasSecrets && choice.isTouchedBy(state.kinds.named(SECRETS))) {
+    notes.push('the recording holds no Secrets. They are recorded only when `resources` names them');
+  }
+  if (manifests.length > 0) latest ??= await stateAt(archive, choice, END).catch(unlessDamage);
+  for (const manifest of manifests) {
+    const present = latest?.objects.get(labelOf(manifest));
+    const obstacle = present && obstacleTo(manifest, present);
+    if (obstacle) notes.push(obstacle);
+  }
+  return { ...exported, at };
+}
+
+function unlessDamage(error: unknown): undefined {
+  if (!(error instanceof Damage)) throw error;
+}
+
+async function stateAt(archive: Archive, choice: Choice, time: number): Promise<State> {
+  const [objects, dying, kinds]: [State['objects'], Set<string>, Kinds] = [new Map(), new Set(), new Kinds()];
+  let hasSecrets = false;
+  const reading = await read(archive, { since: time, until: time }, ({ line, header }) => {
+    const { event, resource: object, kubeSyncer } = line;
+    const resource = kinds.of(object);
+    hasSecrets ||= resource.id === SECRETS;
+    if (resource.id === NAMESPACES) {
+      if (event !== 'Delete' && object.metadata.deletionTimestamp) dying.add(object.metadata.name);
+      else dying.delete(object.metadata.name);
+    }
+    if (!choice.names(resource, object.metadata)) return;
+    const label = labelOf({ resource, object });
+    if (event === 'Delete' || !choice.matches(resource, object)) return void objects.delete(label);
+    // An earlier release did not say which objects its transforms changed.
+    const isAltered = header?.marks ? kubeSyncer?.altered === true : effectsOf(header?.applied ?? []).isTransformed;
+    objects.set(label, { resource, object, isAltered });
+  });
+  // Whether a later part is redacted says nothing about the time that is asked for.
+  if (time !== END) checkFaithful(archive.name, reading.header);
+  return { ...reading, objects, dying, kinds, hasSecrets };
+}
+
+function checkFaithful(object: string, header: Header | undefined): void {
+  if (header && isAnonymized(header)) {
+    const cause = 'it is anonymised, so applying it would replace real names and values with hashes';
+    throw new SyncError({
+      object,
+      cause,
+      remedy: 'record without --anonymize, and with "redact: false" in the config',
+    });
+  }
+  if (header && effectsOf(header.applied).isRedacted) {
+    const cause = 'it is redacted, so applying it would blank real values';
+    throw new SyncError({
+      object,
+      cause,
+      remedy: 'record with "redact: false" in the config, or use "export --copies"',
+    });
+  }
+}
+
+export function wereTransformed(object: string, labels: string[]): SyncError {
+  const more = labels.length > 3 ? ` and ${labels.length - 3} more` : '';
+  return new SyncError({
+    object,
+    cause: `the sync's transforms or plugins may have changed ${labels.slice(0, 3).join(', ')}${more}, so that is not what the source had`,
+    remedy: 'choose other objects, or pass --transformed and correct the output before you apply it',
+  });
+}
+
+function endOf({ name: object }: Archive, { periods, header, endsInBatch }: State): number {
+  checkFaithful(object, header);
+  const end = periods.at(-1)?.until;
+  if (end === undefined) throw neverWhole(object);
+  if (!endsInBatch) return end;
+  const cause = `it is cut short, so its end is unknown. The last time that it can vouch for is ${iso(end)}`;
+  throw new SyncError({ object, cause, remedy: `copy it again, or pass --at ${iso(end)}` });
+}
+
+function neverWhole(object: string): SyncError {
+  const cause = 'it can vouch for no time, since it ends before its recorder had caught up with the source';
+  return new SyncError({ object, cause, remedy: 'let the recorder go on, or copy the recording again' });
+}
+
+function vouchingPeriod({ name: object }: Archive, state: State, choice: Choice, at: number): Period {
+  const lacking = ({ lacks = [] }: Period): string[] =>
+    lacks.filter((lack) => {
+      const [id = '', key] = lack.split(' ');
+      return id.startsWith('*') || choice.isTouchedBy(state.kinds.named(id), key);
+    });
+  const whole = state.periods.filter((period) => lacking(period).length === 0);
+  const period = periodAt(whole, at);
+  if (period) return period;
+  const [first, last, partial] = [state.periods[0], state.periods.at(-1), periodAt(state.periods, at)];
+  if (!first || !last) throw neverWhole(object);
+  const why =
+    (partial && `the recorder could not record ${lacking(partial).join(', ')} then`) ||
+    (at < first.from && 'that is before the recording starts') ||
+    (at > last.until && 'that is after the recording ends') ||
+    'the recorder was down or behind then';
+  const nearest = [lastVouched(whole, at), whole.find(({ from }) => from > at)?.from].flatMap((time) =>
+    time === undefined ? [] : iso(time),
+  );
+  const offer = ['', `. The nearest time that it can vouch for is `, `. The nearest times that it can vouch for are `];
+  const remedies = [
+    nearest.length > 0 && `pass --at ${nearest[0]}`,
+    partial && 'name a kind or an object that it does have',
+  ];
+  throw new SyncError({
+    object,
+    cause: `it cannot vouch for ${iso(at)}: ${why}${offer[nearest.length]}${nearest.join(' and ')}`,
+    remedy: remedies.filter(Boolean).join(', or '),
+  });
+}

@@ -1,0 +1,118 @@
+import { parseJson, stringifyJson } from '../base/json.ts';
+import { PREFIX } from '../copy/stamp.ts';
+import { type KubeObject, keyOf, type Resource } from '../kube/objects.ts';
+import { DEFINITIONS, LAST_APPLIED, NAMESPACES } from '../kube/well-known.ts';
+import { plainCopy } from '../plan/place.ts';
+import { isClusterMade } from '../profiles/common/cluster-made.ts';
+import { finalizersByPeople } from '../profiles/standby/authors.ts';
+import { leftToTarget } from '../profiles/standby/controller-made.ts';
+import { isFinished, withoutHolds } from '../profiles/standby/holds.ts';
+import { FIRST, LAST_GROUPS, MANIFEST_RULES } from '../profiles/standby/manifests.ts';
+import { refusal } from '../profiles/standby/resources.ts';
+import { RULES } from '../profiles/standby/rules.ts';
+import { workloadRules } from '../profiles/standby/workloads.ts';
+import type { KindRule } from '../profiles/types.ts';
+
+export interface Found {
+  resource: Resource;
+  object: KubeObject;
+  /** Its finalizers are already only those that people wrote. */
+  hasOwnFinalizers?: boolean;
+}
+
+export interface Manifest extends Found {
+  caveat?: string;
+}
+
+export interface LeftOut extends Found {
+  reason: string;
+  /** People wrote it, so they will miss it. */
+  isNotable?: boolean;
+}
+
+const rules: Record<string, KindRule | undefined> = { ...RULES, ...workloadRules(false) };
+
+export const labelOf = ({ resource, object }: Found): string => `${resource.id} ${keyOf(object.metadata)}`;
+
+/** An object as its author would write it for `kubectl apply`, or why it is not one to apply. */
+export function manifestOf(found: Found): Manifest | LeftOut {
+  const { resource, object } = found;
+  const [rule = {}, own = {}] = [rules[resource.id], MANIFEST_RULES[resource.id]];
+  const isClusters = isClusterMade(resource, object.metadata) && !own.isImplied;
+  const reason = isClusters
+    ? 'every cluster makes its own'
+    : (leftToTarget(resource.id, object) ?? rule.skip?.(object));
+  if (reason || refusal(resource)) return { ...found, reason: reason ?? 'the cluster itself makes them' };
+  if (object.metadata.deletionTimestamp) return { ...found, reason: 'it was being deleted', isNotable: true };
+
+  const source = withoutHolds(resource.id, object);
+  const manifest = plainCopy(source);
+  rule.shape?.(manifest, source);
+  if (isFinished(manifest)) return { ...found, reason: 'it had finished, and would run again', isNotable: true };
+  own.keep?.(manifest, source);
+  manifest.metadata.finalizers = found.hasOwnFinalizers ? source.metadata.finalizers : finalizersByPeople(source);
+  const written = tidied(manifest);
+  if (own.isImplied?.(source) && isBare(written)) return { ...found, reason: 'every cluster makes its own' };
+  return { resource, object: written, caveat: own.caveat?.(written, source) };
+}
+
+/** kubectl writes its own record of an apply, and an old one inside it would make the next apply remove the wrong fields. */
+function tidied({ apiVersion, kind, metadata, ...rest }: KubeObject): KubeObject {
+  const notes = Object.entries(metadata.annotations ?? {}).filter(
+    ([key]) => key !== LAST_APPLIED && !key.startsWith(PREFIX),
+  );
+  const { name, namespace, labels = {}, finalizers } = metadata;
+  const kept = {
+    name,
+    namespace,
+    labels: Object.keys(labels).length > 0 ? labels : undefined,
+    annotations: notes.length > 0 ? Object.fromEntries(notes) : undefined,
+    finalizers: finalizers?.length ? finalizers : undefined,
+  };
+  // Through JSON, which drops the fields that are undefined.
+  return parseJson(stringifyJson({ apiVersion, kind, metadata: kept, ...rest })) as KubeObject;
+}
+
+function isBare({ apiVersion: _, kind: __, metadata: { name, namespace, ...metadata }, ...rest }: KubeObject): boolean {
+  return Object.keys({ ...metadata, ...rest }).length === 0;
+}
+
+export interface Export {
+  /** In the order in which to apply them. */
+  manifests: Manifest[];
+  leftOut: LeftOut[];
+  notes: string[];
+}
+
+/** `dying` has the namespaces that were being deleted: what was left in them is a part, and would pass for the whole. */
+export function exportOf(found: Found[], dying = new Set<string>()): Export {
+  const results = found.map((each): Manifest | LeftOut =>
+    dying.has(each.object.metadata.namespace ?? '')
+      ? { ...each, reason: 'its namespace was being deleted' }
+      : manifestOf(each),
+  );
+  const manifests = results.filter((each): each is Manifest => !('reason' in each)).sort(inOrder);
+  const leftOut = results.filter((each) => 'reason' in each);
+  const defined = new Set(
+    manifests.flatMap(({ resource, object }) => (resource.id === DEFINITIONS ? object.metadata.name : [])),
+  );
+  const notes = [
+    ...leftOut.flatMap((each) => {
+      const whole = each.resource.id === NAMESPACES ? ', with all that was in it' : '';
+      return each.isNotable ? `${labelOf(each)} is left out${whole}: ${each.reason}` : [];
+    }),
+    ...manifests.flatMap((each) => (each.caveat ? `${labelOf(each)}: ${each.caveat}` : [])),
+  ];
+  if (manifests.some(({ resource }) => defined.has(resource.id))) {
+    notes.push('kubectl looks up every kind before it applies any, so where a definition is missing, apply this twice');
+  }
+  return { manifests, leftOut, notes };
+}
+
+function inOrder(a: Found, b: Found): number {
+  const rank = ({ id, group }: Resource): number => (LAST_GROUPS.includes(group) ? 100 : (rules[id]?.rank ?? 0));
+  const place = ({ id }: Resource): number => (FIRST.includes(id) ? FIRST.indexOf(id) : FIRST.length);
+  return (
+    rank(a.resource) - rank(b.resource) || place(a.resource) - place(b.resource) || (labelOf(a) < labelOf(b) ? -1 : 1)
+  );
+}
