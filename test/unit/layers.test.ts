@@ -14,7 +14,7 @@ const ROWS = [
   ['apply'],
   ['engine', 'record'],
   ['replay', 'failover', 'compare', 'aws'],
-  ['readiness', 'restore'],
+  ['restore'],
   ['run'],
   ['inspect', 'simulate'],
   ['cli', 'lambda', 'index.ts'],
