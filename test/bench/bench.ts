@@ -45,13 +45,13 @@ export class Bench {
     this.size = { pods: settings.pods, nodes: settings.nodes };
   }
 
-  readonly #sourcePlane = once(() => startPlane({ serviceCidr: SOURCE_CIDR }));
+  readonly sourcePlane = once(() => startPlane({ serviceCidr: SOURCE_CIDR }));
   readonly #reusedPlane = once(() => startPlane());
-  readonly mould = once(async () => PodMould.cast(await this.#sourcePlane()));
+  readonly mould = once(async () => PodMould.cast(await this.sourcePlane()));
 
   readonly source = once(async () => {
-    await (await this.mould()).seed(await this.#sourcePlane(), this.size);
-    return this.#sourcePlane();
+    await (await this.mould()).seed(await this.sourcePlane(), this.size);
+    return this.sourcePlane();
   });
 
   readonly recordingOfCreates = once(async () => savedRecording(await this.mould(), this.size, this.size.pods));
@@ -101,7 +101,7 @@ export class Bench {
   }
 
   async emptyStub() {
-    return this.forThisRow(startStub(await this.#sourcePlane()));
+    return this.forThisRow(startStub(await this.sourcePlane()));
   }
 
   async loadedStub(size: Size) {

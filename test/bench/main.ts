@@ -8,6 +8,7 @@ import { runScript, UsageError } from '../local/script.ts';
 import { Bench } from './bench.ts';
 import { type Result, resultOf, tableOf } from './figures.ts';
 import { ROWS } from './rows/index.ts';
+import { openb } from './rows/openb.ts';
 
 const USAGE = `Usage: npm run bench [-- FLAGS]
 
@@ -21,6 +22,9 @@ Measures the built worker and command line. A missed goal is marked; only a row 
   --syncs N         Syncs in the row "many-syncs" (default 50)
   --rounds N        Times that the rows which compare rates are run; the median counts (default 3)
   --against DIR     In "first-copy" and "own-core", also measure the version that is built in DIR (its dist folder)
+  --openb DIR       Instead of the rows, simulate Alibaba's GPU trace, whose nodes.csv and pods.csv are in DIR
+  --every N         With --openb, keep every Nth Node (default 1)
+  --day N           With --openb, keep the Pods that are alive on that day
   --profile DIR     Save a CPU profile of each worker's window there; this slows the worker
   --json            Print JSON instead of a table (use "npm run --silent bench")`;
 
@@ -35,11 +39,17 @@ function readFlags() {
       syncs: { type: 'string', default: '50' },
       rounds: { type: 'string', default: '3' },
       against: { type: 'string' },
+      openb: { type: 'string' },
+      every: { type: 'string', default: '1' },
+      day: { type: 'string' },
       profile: { type: 'string' },
       json: { type: 'boolean' },
     },
   });
-  const count = (flag: 'pods' | 'nodes' | 'large-pods' | 'seconds' | 'syncs' | 'rounds', least: number) => {
+  const count = (
+    flag: 'pods' | 'nodes' | 'large-pods' | 'seconds' | 'syncs' | 'rounds' | 'every' | 'day',
+    least: number,
+  ) => {
     if (/^\d+$/.test(values[flag] ?? '') && Number(values[flag]) >= least) return Number(values[flag]);
     throw new UsageError(`--${flag} must be a whole number, at least ${least}.`);
   };
@@ -56,8 +66,11 @@ function readFlags() {
     rows: only,
     against: values.against && resolve(values.against),
   };
+  const cut = { every: count('every', 1), day: values.day === undefined ? undefined : count('day', 0) };
   return {
-    rows: Object.entries(ROWS).filter(([name]) => only.includes(name)),
+    rows: values.openb
+      ? Object.entries({ openb: openb(values.openb, cut) })
+      : Object.entries(ROWS).filter(([name]) => only.includes(name)),
     settings,
     json: values.json,
     profile: values.profile,
@@ -71,7 +84,8 @@ await runScript(USAGE, async () => {
     process.env.KUBE_SYNCER_PROFILE = resolve(profile);
   }
   const bench = new Bench(settings);
-  const [source] = await Promise.all([bench.source(), build('functions', 'cli')]);
+  const needsSource = rows.some(([name]) => name !== 'simulate' && name !== 'openb');
+  const [source] = await Promise.all([needsSource ? bench.source() : bench.sourcePlane(), build('functions', 'cli')]);
   const results: Result[] = [];
   const failures: { row: string; error: string }[] = [];
   for (const [row, measure] of rows) {

@@ -98,7 +98,7 @@ export class PodReader {
     const hasFinished = isFinished(pod);
     const hasCompleted = hasFinished && !live.isTerminating && finishedOfItself(pod);
     live.disruption = disruptionOf(pod) ?? live.disruption;
-    if (entry.stays.length === 0 && (nodeName || hasCompleted)) {
+    if (entry.stays.length === 0 && (nodeName || hasCompleted || podStatus(pod).phase === 'Running')) {
       // A trace that shows no binding counts from the creation, on a Node that it does not name.
       const from = earlierBinding(pod, entry.arrival, at) ?? (hasFinished ? entry.arrival : at);
       this.#place(live, nodeName ?? '', from);

@@ -7,6 +7,7 @@ import { distantCopy, firstCopy, replayRate, shapedCopy } from './rates.ts';
 import { relist } from './relist.ts';
 import { replayMemory } from './replay.ts';
 import { growth, large, stalledTarget } from './scale.ts';
+import { simulate } from './simulate.ts';
 
 /** In the order in which they run: those that compare rates come before those that change the source. */
 export const ROWS: Record<string, Row> = {
@@ -15,6 +16,7 @@ export const ROWS: Record<string, Row> = {
   shaped: shapedCopy,
   distant: distantCopy,
   'replay-rate': replayRate,
+  simulate,
   relist,
   idle,
   'repeated-changes': repeatedChanges,

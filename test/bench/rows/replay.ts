@@ -18,26 +18,32 @@ import { runRounds } from '../rounds.ts';
 /** The peaks of two replays of one file differ by up to this much. */
 const NOISE = 1.04;
 
-export async function replayInto(target: Endpoint, file: string) {
-  const cwd = tempDir('replay');
+/** Runs the built command line, and measures its process. */
+export async function measureCli(args: string[], NODE_OPTIONS = '') {
+  const cwd = tempDir('cli');
   const node = ['--import', new URL('../report-usage.mjs', import.meta.url).href, join(DIST, 'cli/main.js')];
-  const args = ['replay', file, '--speed', 'max', '--target', writeKubeconfig(target)];
   const began = performance.now();
-  const child = spawnTethered(process.execPath, [...node, ...args], ['ignore', 'pipe', 'pipe'], {
+  const child = spawnTethered(process.execPath, [...node, ...args], ['pipe', 'pipe', 'pipe'], {
     cwd,
-    // Left alone, V8 sizes its heap by the machine, and the peak would mostly show garbage.
-    env: { ...DUMMY_AWS_ENV, NODE_OPTIONS: '--max-semi-space-size=16 --max-old-space-size=460' },
+    env: { ...DUMMY_AWS_ENV, NODE_OPTIONS },
   });
-  const [[code], stderr, usage] = await Promise.all([
+  const [[code], stdout, stderr, usage] = await Promise.all([
     once(child, 'exit'),
+    text(child.stdio[1] as Readable),
     text(child.stdio[2] as Readable),
     text(child.stdio[3] as Readable),
   ]);
   const durationMs = performance.now() - began;
   rmSync(cwd, { recursive: true });
-  if (code !== 0) throw new Error(`replay exited with ${code}: ${stderr.slice(-2000)}`);
+  if (code !== 0) throw new Error(`${args[0]} exited with ${code}: ${stderr.slice(-2000)}`);
   const { maxRssKb, cpuMs } = JSON.parse(usage);
-  return { durationMs, peakMb: maxRssKb / 1024, cpuMs };
+  return { durationMs, peakMb: maxRssKb / 1024, cpuMs, stdout };
+}
+
+export function replayInto(target: Endpoint, file: string) {
+  // Left alone, V8 sizes its heap by the machine, and the peak would mostly show garbage.
+  const heap = '--max-semi-space-size=16 --max-old-space-size=460';
+  return measureCli(['replay', file, '--speed', 'max', '--target', writeKubeconfig(target)], heap);
 }
 
 export const replayMemory: Row = async (bench) => {
