@@ -46,7 +46,7 @@ async function bareRate(api: Api, nodes: Json[], jobs: Jobs) {
       decided = (name) => name === pod.metadata.name && resolve(name);
     });
     if (arrives) await Promise.all([api.request('POST', PODS, pod, short), verdict]);
-    else await api.request('DELETE', `${PODS}/${pod.metadata.name}`, { gracePeriodSeconds: 0 }, short);
+    else await api.delete(`${PODS}/${pod.metadata.name}`);
   }
   const rate = (events.length * 1000) / (performance.now() - began);
   watch.stop();

@@ -264,3 +264,21 @@ test('the ledger is what a watch on the target shows, and a long queue costs few
   expect(figures.waitSeconds.median).toBeGreaterThan(1800);
   expect(created).toBeLessThan(JOBS * 1.5);
 });
+
+test('a scheduler that never answers is given up on once, and the others go on', async () => {
+  const haunted = (name: string) => sized(name, 1, { spec: { schedulerName: 'ghost' } });
+  const trace = new Trace(machine('n1')).add(1, haunted('a')).add(2, haunted('b')).add(3, sized('c', 1));
+  const { ledger } = await run(trace, { schedulerNames: ['default-scheduler', 'ghost'], patienceMs: 3000 });
+  expect(storyOf(ledger)).toEqual({ a: 'unanswered', b: 'unanswered', c: 'n1 3-' });
+  expect(ledger.pods[0].reason).toMatch(/ghost gave no answer/);
+});
+
+test("a gang is offered whole to a candidate's own build, and one that is split is counted", async () => {
+  const trace = new Trace(machine('n1'));
+  for (const name of ['a', 'b', 'c']) {
+    trace.job(sized(name, 2, labelled({ 'scheduling.x-k8s.io/pod-group': 'train' })), 'elsewhere', [1, 1, 11]);
+  }
+  const { ledger } = await run(trace, { isOwnBuild: true });
+  expect(storyOf(ledger)).toEqual({ a: 'n1 1-11', b: 'n1 1-11', c: 'n1 11-21' });
+  expect(measure(ledger).partialGangs).toHaveLength(1);
+});

@@ -7,10 +7,14 @@ import { openInput } from '../../../lib/simulate/input/open.ts';
 import { readScript, type Script } from '../../../lib/simulate/input/script.ts';
 import type { Step } from '../../../lib/simulate/input/steps.ts';
 import { type PlayOptions, play } from '../../../lib/simulate/player/play.ts';
+import { binariesOfVersion, findBinaries } from '../../local/binaries.mjs';
+import { Unavailable } from '../../local/tools.mjs';
 import { minuteOf, type Trace } from './trace.ts';
 
 interface Run extends Partial<Omit<PlayOptions, 'steps'>> {
   isPacking?: boolean;
+  /** Names that the scheduler is believed to answer for. */
+  schedulerNames?: string[];
   steps?(script: Script): Iterable<Step>;
   /** Called on the empty cluster. */
   before?(plane: ControlPlane): Promise<void>;
@@ -22,14 +26,16 @@ export const scriptOf = async (trace: Trace) => readScript(await openInput(trace
 export function useStage(version?: string) {
   let [plane, candidates]: [ControlPlane?, Candidate[]?] = [];
   beforeAll(async () => {
+    const { scheduler } = await (version ? binariesOfVersion(version) : findBinaries());
+    if (!scheduler) throw new Unavailable('there is no kube-scheduler');
     const names = ['default', 'most-allocated'].map((name) => (version ? `${name}@${version}` : name));
     candidates = await prepareCandidates(await parseCandidates(names));
     plane = await ControlPlane.start(candidates[0], { isLean: true });
   });
   afterAll(() => plane?.stop());
 
-  return async (trace: Trace, { isPacking, steps, before, ...options }: Run = {}) => {
-    const [script, candidate] = [await scriptOf(trace), candidates[isPacking ? 1 : 0]];
+  return async (trace: Trace, { isPacking, schedulerNames = ['default-scheduler'], steps, before, ...options }: Run = {}) => {
+    const [script, candidate] = [await scriptOf(trace), { ...candidates[isPacking ? 1 : 0], schedulerNames }];
     await plane.reset(candidate);
     await before?.(plane);
     const defaults = { plane, candidate, script, placement: 'reschedule', onNote() {} } as const;
