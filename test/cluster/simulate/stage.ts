@@ -34,7 +34,10 @@ export function useStage(version?: string) {
   });
   afterAll(() => plane?.stop());
 
-  return async (trace: Trace, { isPacking, schedulerNames = ['default-scheduler'], steps, before, ...options }: Run = {}) => {
+  return async (
+    trace: Trace,
+    { isPacking, schedulerNames = ['default-scheduler'], steps, before, ...options }: Run = {},
+  ) => {
     const [script, candidate] = [await scriptOf(trace), { ...candidates[isPacking ? 1 : 0], schedulerNames }];
     await plane.reset(candidate);
     await before?.(plane);
