@@ -1,3 +1,4 @@
+import { gunzipSync } from 'node:zlib';
 import type { Endpoint, Json } from '../local/api.ts';
 import { deployLocally } from '../local/deployment.ts';
 import { kubeconfigText } from '../local/kubeconfig.ts';
@@ -49,7 +50,8 @@ async function checkpointItem(table: Table) {
 }
 
 export async function checkpointOf(table: Table) {
-  return JSON.parse((await checkpointItem(table)).value.S);
+  const { value, gzip } = await checkpointItem(table);
+  return JSON.parse(gzip ? gunzipSync(Buffer.from(gzip.B, 'base64')).toString() : value.S);
 }
 
 async function editCheckpoint(table: Table, edit: (checkpoint: Json) => void) {

@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import type { Json } from './api.ts';
 import { DUMMY_AWS_ENV } from './aws-env.ts';
 import { sendJson, serve } from './http.ts';
+import { DESCRIPTORS, enforceSize } from './lambda-limits.ts';
 import { spawnTethered } from './process.ts';
 
 const RUNTIME = fileURLToPath(new URL('lambda-runtime.mjs', import.meta.url));
@@ -25,6 +26,8 @@ export interface LocalFunction {
   timeoutMs?: number;
   /** It sizes the heap. Default 512. */
   memoryMb?: number;
+  /** Enforce the memory, the share of a core that it buys, and Lambda's limit on descriptors. */
+  isLimited?: boolean;
   /** Default: the Node that runs the tests. */
   node?: string;
 }
@@ -47,6 +50,8 @@ export interface Invocation {
   startedAt: number;
   pid: number;
   cold: boolean;
+  /** Of its process so far, if that `isLimited`. */
+  peaks?: { descriptors: number };
   /** Lines of stdout and stderr so far. */
   logs: string[];
   /** Set once it has ended. */
@@ -60,6 +65,7 @@ interface Sandbox {
   name: string;
   definition: LocalFunction;
   child: ChildProcess;
+  peaks?: Invocation['peaks'];
   /** Present while it runs an invocation. */
   busy?: { invocation: Invocation; finish(outcome: Omit<Outcome, 'durationMs'>): void };
 }
@@ -75,26 +81,24 @@ export async function startLambda(functions: Record<string, LocalFunction>) {
   const invocations: Invocation[] = [];
 
   function startSandbox(name: string, definition: LocalFunction) {
-    const { bundle, env, memoryMb = 512, node = process.execPath } = definition;
-    const child = spawnTethered(
-      node,
-      [...heapFlags(memoryMb), RUNTIME, join(bundle, 'index.mjs')],
-      ['pipe', 'pipe', 'ipc'],
-      {
-        cwd: bundle,
-        env: {
-          PATH: process.env.PATH,
-          KUBE_SYNCER_PROFILE: process.env.KUBE_SYNCER_PROFILE,
-          ...DUMMY_AWS_ENV,
-          AWS_ENDPOINT_URL_LAMBDA: server.url,
-          AWS_LAMBDA_FUNCTION_NAME: name,
-          AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(memoryMb),
-          LAMBDA_TASK_ROOT: bundle,
-          ...env,
-        },
+    const { bundle, env, isLimited, memoryMb = 512, node = process.execPath } = definition;
+    const limit = isLimited ? ['/bin/sh', '-c', `ulimit -n ${DESCRIPTORS} && exec "$@"`, 'sh'] : [];
+    const [program, ...args] = [...limit, node, ...heapFlags(memoryMb), RUNTIME, join(bundle, 'index.mjs')];
+    const child = spawnTethered(program, args, ['pipe', 'pipe', 'ipc'], {
+      cwd: bundle,
+      env: {
+        PATH: process.env.PATH,
+        KUBE_SYNCER_PROFILE: process.env.KUBE_SYNCER_PROFILE,
+        ...DUMMY_AWS_ENV,
+        AWS_ENDPOINT_URL_LAMBDA: server.url,
+        AWS_LAMBDA_FUNCTION_NAME: name,
+        AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(memoryMb),
+        LAMBDA_TASK_ROOT: bundle,
+        ...env,
       },
-    );
+    });
     const sandbox: Sandbox = { name, definition, child };
+    if (isLimited) sandbox.peaks = enforceSize(child, memoryMb, () => sandbox.busy !== undefined);
     sandboxes.add(sandbox);
     for (const input of [child.stdout, child.stderr]) {
       createInterface({ input: input as NodeJS.ReadableStream }).on('line', (line) => onLine(sandbox, line));
@@ -132,6 +136,7 @@ export async function startLambda(functions: Record<string, LocalFunction>) {
       startedAt,
       pid: sandbox.child.pid as number,
       cold: !warm,
+      peaks: sandbox.peaks,
       logs: [],
       done: new Promise((settle) => {
         resolve = settle;

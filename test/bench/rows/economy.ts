@@ -3,7 +3,6 @@ import { startLagMeter } from '../../local/lag.ts';
 import { type FaultyProxy, startProxy } from '../../local/proxy.ts';
 import { eventually, inParallel } from '../../local/wait.ts';
 import type { Row } from '../bench.ts';
-import { type Consumption, monthlyCost } from '../cost.ts';
 import { counted, figure } from '../figures.ts';
 import { podName } from '../load.ts';
 import { catchUp, checkpointOf, deploySync, finished } from '../worker.ts';
@@ -42,12 +41,8 @@ export const idle: Row = async (bench) => {
   await finished(ticking.startWorker(), 'caught-up');
   table.requests.length = 0;
   const tick = await finished(ticking.startWorker(), 'caught-up');
-  const perTick = { writes: table.seen({ action: 'PutItem' }).length, reads: table.seen({ action: 'GetItem' }).length };
+  const tickWrites = table.seen({ action: 'PutItem' }).length;
 
-  const costs = (mode: string, used: Consumption) =>
-    [256, 512].map((memoryMb) =>
-      figure(`Monthly cost, ${mode}, at ${memoryMb} MB`, monthlyCost(used, memoryMb), 'USD'),
-    );
   return [
     figure('Lists of objects in idle windows', listsOfObjects(source) + listsOfObjects(target), '', { atMost: 0 }),
     figure('Target writes', (await pair.target.writes()) - writesBefore, '', { atMost: 0 }),
@@ -55,10 +50,8 @@ export const idle: Row = async (bench) => {
     figure('Continuous: table reads', reads, 'a minute'),
     figure('Continuous: peak memory', peakMb, 'MB'),
     figure('Catch-up: an idle window in a warm process', tick.durationMs, 'ms'),
-    figure('Catch-up: table writes in that window', perTick.writes, '', { atMost: 12 }),
+    figure('Catch-up: table writes in that window', tickWrites, '', { atMost: 12 }),
     figure('Size of the checkpoint', checkpointKb, 'KB'),
-    ...costs('continuous', { seconds: 60, writes, reads, checkpointKb }),
-    ...costs('idle catch-up', { seconds: tick.durationMs / 1000, ...perTick, checkpointKb }),
   ];
 };
 

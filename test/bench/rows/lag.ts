@@ -8,12 +8,12 @@ import { figure } from '../figures.ts';
 import { podName } from '../load.ts';
 import { checkpointOf, deploySync, dropLease, dropPodCursor, finished } from '../worker.ts';
 
-const CHANGES_PER_SECOND = 50;
+export const CHANGES_PER_SECOND = 50;
 /** A prime, so that the changes are spread over every page of a list. */
 const STRIDE = 7919;
 
 /** Relabels Pods at a steady rate until `during` has ended, and returns each change's lag. */
-async function lagsDuring(
+export async function lagsDuring(
   bench: Bench,
   { source, target }: Record<'source' | 'target', Plane>,
   during: () => Promise<unknown>,
