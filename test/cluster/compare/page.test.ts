@@ -7,7 +7,7 @@ import { renderPage } from '../../../lib/compare/page.ts';
 import { buildReport } from '../../../lib/compare/report.ts';
 import { findBrowser, type Json, node } from '../../local/index.ts';
 import { copy, layoutOf } from '../../unit/compare/layouts.ts';
-import { saved } from './helpers.ts';
+import { saved } from '../record/helpers.ts';
 
 /** Spread over every node in the source, and packed onto three fifths of them in the target. */
 function cluster(size: number) {
