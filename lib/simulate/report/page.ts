@@ -52,7 +52,10 @@ function keyFigures(report: SimulationReport): FigureRow[] {
 }
 
 function tile(report: SimulationReport, { label, cells }: FigureRow): Markup {
-  const most = Math.max(...cells.map(({ ends, value = 0 }) => ends?.[1] ?? value));
+  const most = Math.max(
+    label.endsWith('utilisation') ? 1 : 0,
+    ...cells.map(({ ends, value = 0 }) => ends?.[1] ?? value),
+  );
   const base = cells[0]?.value;
   // A share of a very small figure says nothing.
   const shares = cells.map(({ value = 0, change }) =>

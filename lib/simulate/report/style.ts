@@ -58,12 +58,13 @@ tr > th:first-child { padding-left: 0; text-align: left; white-space: normal; ov
 .troubles h3 span { margin-right: 14px; } .troubles li { display: flex; gap: 12px; margin-top: 8px; font-size: 14px; }
 .troubles li > b { flex: 0 0 3.6em; text-align: right; } .troubles p { color: var(--soft); font-size: 13px; }
 summary { cursor: pointer; color: var(--soft); font-size: 13px; }
-dl { display: grid; grid-template-columns: minmax(0, 9em) minmax(0, 1fr); gap: 5px 14px; align-content: start; font-size: 13px; }
+dl { display: grid; grid-template-columns: fit-content(10em) minmax(0, 1fr); gap: 5px 14px; align-content: start; font-size: 13px; }
 @media screen and (max-width: 900px) { .tiles { grid-template-columns: repeat(2, minmax(0, 1fr)); } }
 @media screen and (max-width: 700px) {
   body { padding: 20px 12px; } h1 { font-size: 20px; } .grid > * { grid-column: 1 / -1; } .card { padding-inline: 12px; }
   .x.minor { display: none; } table { font-size: 13px; } .tall .plot { height: 170px; } th, td { padding-left: 8px; }
-  #figures thead th { white-space: normal; overflow-wrap: normal; }
+  #figures :is(thead th, small) { white-space: normal; overflow-wrap: normal; } #figures table { font-size: 12px; }
+  #figures i { display: block; margin: 0 0 2px auto; }
 }
 @page { margin: 14mm; }
 @media print {
