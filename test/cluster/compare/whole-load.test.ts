@@ -33,7 +33,11 @@ async function setUp(nodes: Json[], keys: Json = {}) {
 const judged = (count: number) =>
   soon(async () => {
     const pods = await target.list('/api/v1/namespaces/shop/pods');
-    return pods.filter(({ status }) => status.conditions?.some(({ type }) => type === 'PodScheduled')).length === count;
+    return (
+      pods.filter(({ status }) =>
+        status.conditions?.some((it) => it.type === 'PodScheduled' && it.reason !== 'SchedulingGated'),
+      ).length === count
+    );
   });
 
 test('a DaemonSet Pod that finds no room counts, and stops a pass', async () => {
@@ -120,7 +124,7 @@ test('Pods that finished or left before the last instant are part of the verdict
   await sync.during(async () => {
     for (const [i, job] of jobs.entries()) {
       await createBound(source, job, `n${1 + (i % 3)}`);
-      await judged(i + 2);
+      await judged(i + 1);
     }
     // Neither of these two has found room in the target.
     await source.patchStatus(jobs[4], { phase: 'Succeeded' });
