@@ -18,6 +18,7 @@ import {
 import type { Desired } from './desired.ts';
 import { NeedsFreshRead, Raced } from './failures.ts';
 import { byNewConfig, type Guard } from './guard.ts';
+import { predatesFailover } from './leftovers.ts';
 import { whenRestorable } from './obstacles.ts';
 import type { Result } from './outcome.ts';
 import type { NewStamp } from './ownership.ts';
@@ -29,11 +30,12 @@ import { countRepair, type UpdateTools, updateCopy } from './update.ts';
 import type { Job } from './work.ts';
 
 export interface ConvergeTools extends UpdateTools, DeleteTools, Omit<DependencyTools, 'target'> {
-  sync: Pick<SyncConfig, 'name' | 'onConflict'>;
+  sync: Pick<SyncConfig, 'name' | 'onConflict' | 'standby'>;
   guard: Guard;
   /** Where the source stood when its first list began. */
   baseline: Position | undefined;
   requestAudit(): void;
+  note(text: string): void;
 }
 
 const STOP_IT = 'Stop that controller, or leave the object out of the sync';
@@ -259,6 +261,11 @@ async function meetUnowned(attempt: Attempt, live: KubeObject): Promise<Result> 
   }
 
   if (onConflict === 'skip') return skip();
+  if (predatesFailover(tools.sync, desired.source)) {
+    const place = live.metadata.namespace ? `in ${live.metadata.namespace}` : 'cluster-wide';
+    tools.note(`objects ${place} that each cluster had of its own before the failover are left alone`);
+    return skip();
+  }
   const otherSync = live.metadata.labels?.[SYNC_LABEL];
   const isOtherSyncs = readAnyStamp(channel.target.id, live.metadata) !== undefined;
   if (onConflict === 'adopt' && !isOtherSyncs) {

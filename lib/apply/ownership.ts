@@ -3,6 +3,7 @@ import type { SyncConfig } from '../config/types.ts';
 import {
   type Maker,
   PROMOTED_LABEL,
+  partLabel,
   readAnyStamp,
   readStamp,
   type Stamp,
@@ -12,12 +13,14 @@ import {
   writeStamp,
 } from '../copy/stamp.ts';
 import { compareVersions, type KubeObject, type ObjectMeta, type Resource } from '../kube/objects.ts';
+import { NAMESPACES } from '../kube/well-known.ts';
 import { selectionOf } from '../plan/earlier-copies.ts';
 import { namesake, promoted } from '../plan/halt.ts';
 import { identityOf, stampedSourceId } from '../plan/identity.ts';
 import type { Checkpoint } from '../state/records.ts';
 import type { Channel } from './channel.ts';
 import { Deferred } from './failures.ts';
+import type { PromotedParts } from './parts.ts';
 
 export type NewStamp = Omit<Stamp, 'sourceId' | 'origin'>;
 
@@ -27,6 +30,7 @@ export class Ownership {
   readonly sync: string;
   /** What this sync's stamps say of it. */
   readonly maker: Maker;
+  private readonly partLabel: string;
   private readonly sourceId: string;
   private readonly formerSourceIds: string[];
   /** The target, as another sync's stamps would name it: by its UID or, where that sync may not read it, its address. */
@@ -34,9 +38,15 @@ export class Ownership {
   private readonly selections: string[];
   private readonly unproven: string[];
 
-  constructor(sync: SyncConfig, target: { endpoint: string }, checkpoint: Checkpoint) {
+  constructor(
+    sync: SyncConfig,
+    target: { endpoint: string },
+    checkpoint: Checkpoint,
+    readonly parts: PromotedParts,
+  ) {
     const { sourceId = '', targetId = '', formerSourceIds = [], selections = [], unproven = [] } = checkpoint;
     this.sync = sync.name;
+    this.partLabel = partLabel(sync.name);
     this.maker = { profile: sync.profile, selection: selectionOf(sync), via: [] };
     this.sourceId = stampedSourceId(sourceId);
     this.formerSourceIds = formerSourceIds.map(stampedSourceId);
@@ -46,9 +56,16 @@ export class Ownership {
     this.unproven = unproven;
   }
 
-  /** The object's stamp, if it is ours. It throws `Halt` on meeting the mark of a promotion. */
+  /** The object's stamp, if it is ours. It throws `Halt` on meeting the mark of a whole promotion. */
   stampOf(resource: Resource, metadata: ObjectMeta): Stamp | undefined {
-    if (metadata.labels?.[PROMOTED_LABEL] === this.sync) throw promoted();
+    const { labels, namespace, name } = metadata;
+    if (labels?.[this.partLabel] === this.sync) {
+      // A forced promotion leaves no trace in the state. An operator may hand the label down into another namespace.
+      const part = resource.id === NAMESPACES ? name : namespace;
+      if (part && !metadata.ownerReferences?.some(({ controller }) => controller)) this.parts.add(part);
+      return undefined;
+    }
+    if (labels?.[PROMOTED_LABEL] === this.sync) throw promoted();
     const stamp = readStamp(this.sync, resource.id, metadata);
     if (!stamp || stamp.sourceId === this.sourceId) return stamp;
     // A former source's versions mean nothing here, and its copies need a new stamp whatever their content.

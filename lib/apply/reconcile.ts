@@ -14,6 +14,15 @@ import { type Desired, type DesireTools, desire, HASH_LENGTH, place } from './de
 import { NeedsFreshRead } from './failures.ts';
 import { byNewConfig } from './guard.ts';
 import type { InventoryEntry } from './inventory.ts';
+import {
+  adoptLeftover,
+  isLeftover,
+  isOperators,
+  keepHeld,
+  LEFT_OVER,
+  markDeleted,
+  mayBeLeftover,
+} from './leftovers.ts';
 import type { Result } from './outcome.ts';
 import { queueStranded } from './stranded.ts';
 import { handOverNamespace, strayNamespaceStamp } from './stray-namespace.ts';
@@ -21,7 +30,7 @@ import { updateCopy } from './update.ts';
 import type { Job } from './work.ts';
 
 export interface ReconcileTools extends ConvergeTools, DesireTools, Pick<ParentTools, 'channels'> {
-  sync: Pick<SyncConfig, 'name' | 'source' | 'onConflict' | 'namespaceMap'>;
+  sync: Pick<SyncConfig, 'name' | 'source' | 'onConflict' | 'namespaceMap' | 'standby'>;
   /** A removal has none. Then everything of ours goes, stand-ins too, and what was adopted is given back. */
   source: Source | undefined;
 }
@@ -37,6 +46,7 @@ const STAND_IN_HASH = 'stand-in';
  */
 export async function reconcile(tools: ReconcileTools, job: Job, seen: KubeObject[]): Promise<Result | undefined> {
   const { group: channel, key, work } = job;
+  if (belongsToPart(tools, job)) return { result: 'skipped' };
   if (work.copyVersion && compareVersions(channel.inventory.peek(key)?.version, work.copyVersion) >= 0)
     return undefined;
   if (tools.identities.target.isInDoubt) await tools.identities.target.confirm();
@@ -58,6 +68,14 @@ export async function reconcile(tools: ReconcileTools, job: Job, seen: KubeObjec
   const isOver = work.deletedAt ? !(compareVersions(known.seen, work.deletedAt) > 0) : known.seen === undefined;
   if (!source && !known.uid && isOver && channel.lists.state.is !== 'running') channel.inventory.forget(key);
   return result;
+}
+
+/** A removal also leaves what is cluster-wide, such as the roles that the promoted part runs under. */
+function belongsToPart({ ownership: { parts }, source }: ReconcileTools, { group: channel, key }: Job): boolean {
+  if (parts.isEmpty) return false;
+  const mayBeNeeded = !channel.target.namespaced && channel.rule.contains !== 'namespace';
+  if (!source && mayBeNeeded && !channel.inventory.peek(key)?.isShelved) return true;
+  return parts.covers(channel.target, channel.placeOf(key));
 }
 
 async function readSource(tools: ReconcileTools, job: Job): Promise<KubeObject | 'forbidden' | undefined> {
@@ -92,7 +110,14 @@ async function settle(tools: ReconcileTools, job: Job, object: KubeObject | unde
   };
   const desired = await desire(tools, channel, object, hasCopy);
   if (trust !== 'doubtful') known.leftOut = 'leftOut' in desired && desired.leftOut;
-  if ('leftOut' in desired) return withoutSource(tools, job, known, trust, desired.unwanted);
+  if ('leftOut' in desired) {
+    if (known.uid && mayBeLeftover(tools, job)) {
+      if (trust !== 'fresh') throw new NeedsFreshRead();
+      const own = await readLive(tools, job);
+      if (own && !own.stamp) await adoptLeftover(tools, job, own.object, object !== undefined);
+    }
+    return withoutSource(tools, job, known, trust, desired.unwanted);
+  }
 
   // Reading the copy is needed anyway, and may show that a replayed body calls for nothing.
   const live = known.checked ? undefined : { found: await readLive(tools, job) };
@@ -130,6 +155,8 @@ async function withoutSource(
   if (!live?.stamp) return standInFor(tools, job, live);
   if (trust !== 'fresh') throw new NeedsFreshRead();
 
+  const isLeft = tools.source !== undefined && isLeftover(live.stamp);
+  if (isLeft && isOperators(channel, live.object)) return keepHeld(tools, job, live.object);
   if (await handOverNamespace(tools, job, live.object)) return { result: 'skipped' };
   if (live.stamp.standIn && !(await standInMustGo(tools, job, live))) return { result: 'skipped' };
   if (live.stamp.adopted && !tools.source) {
@@ -142,12 +169,13 @@ async function withoutSource(
     if (isDeselected) tools.ownership.checkDeselect(channel, live.stamp, live.object.metadata, unwanted);
     const parent = await deletedParent(tools, job, live);
     const withParent = parent && `with the ${parent}, which the guard protects`;
-    tools.guard.admit(
-      job,
-      live.object,
-      'deleted',
-      withParent ?? (isDeselected ? byNewConfig(tools.profile, job) : undefined),
-    );
+    const because = withParent ?? (isDeselected ? byNewConfig(tools.profile, job) : undefined);
+    try {
+      tools.guard.admit(job, live.object, 'deleted', isLeft ? LEFT_OVER : because);
+    } catch (held) {
+      if (tools.source) await markDeleted(tools, job, live);
+      throw held;
+    }
   }
   // Events up to the copy's version may still be on their way, and must not bring it back.
   if (!(compareVersions(known.seen, live.stamp.version) >= 0)) known.seen = live.stamp.version || '0';

@@ -23,6 +23,8 @@ export class TargetWriter {
     readonly signal: AbortSignal,
     private readonly fence: () => void,
     private readonly now: () => number,
+    /** Throws where nothing may be written to this object's place. */
+    private readonly checkPlace: (resource: Resource, name: ObjectName) => void,
   ) {
     this.shelf = viewShelf(cluster);
   }
@@ -38,32 +40,42 @@ export class TargetWriter {
   }
 
   create(resource: Resource, body: KubeObject, options?: WriteOptions): Promise<KubeObject> {
-    return this.send((fenced) => this.holderOf(body.metadata).create(resource, body, { ...options, ...fenced }));
+    return this.send(resource, body.metadata, (fenced) =>
+      this.holderOf(body.metadata).create(resource, body, { ...options, ...fenced }),
+    );
   }
 
   replace(resource: Resource, body: KubeObject, options?: WriteOptions): Promise<KubeObject> {
-    return this.send((fenced) => this.holderOf(body.metadata).replace(resource, body, { ...options, ...fenced }));
+    return this.send(resource, body.metadata, (fenced) =>
+      this.holderOf(body.metadata).replace(resource, body, { ...options, ...fenced }),
+    );
   }
 
   patch(resource: Resource, name: ObjectMeta, patch: object): Promise<KubeObject> {
-    return this.send((fenced) => this.holderOf(name).patch(resource, name, patch, fenced));
+    return this.send(resource, name, (fenced) => this.holderOf(name).patch(resource, name, patch, fenced));
   }
 
   delete(resource: Resource, name: ObjectMeta, options: DeleteOptions): Promise<KubeObject | undefined> {
-    return this.send((fenced) => this.holderOf(name).delete(resource, name, { ...options, ...fenced }));
+    return this.send(resource, name, (fenced) => this.holderOf(name).delete(resource, name, { ...options, ...fenced }));
   }
 
   private holderOf(metadata: ObjectMeta): ShelfView {
     return isOnShelf(metadata) ? this.shelf : this.cluster;
   }
 
-  private async send<T>(write: (options: WriteOptions) => Promise<T>): Promise<T> {
+  private async send<T>(
+    resource: Resource,
+    name: ObjectName,
+    write: (options: WriteOptions) => Promise<T>,
+  ): Promise<T> {
     let sent = false;
     const beforeSend = (): void => {
       this.fence();
+      this.checkPlace(resource, name);
       sent = true;
     };
     this.fence();
+    this.checkPlace(resource, name);
     try {
       const reply = await write({ signal: this.signal, beforeSend });
       this.accepted++;

@@ -24,6 +24,11 @@ const COMMANDS: [usage: string, summary: string, load: () => Promise<{ define(co
   ['resync', 'List everything again, and accept a new source or target', () => import('./commands/resync.ts')],
   ['approve <digest>', 'Release deletes that the guard holds', () => import('./commands/approve.ts')],
   ['promote', 'Make a standby take over', () => import('./commands/promote.ts')],
+  [
+    'failback',
+    'Print the config of the sync that goes back to the old cluster',
+    () => import('./commands/failback.ts'),
+  ],
   ['remove', "Delete a sync's copies and its state", () => import('./commands/remove.ts')],
   [
     'simulate <input>',

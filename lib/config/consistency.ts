@@ -52,6 +52,13 @@ function profileFaults(sync: JsonObject): Fault[] {
   if (profile !== 'standby' && isJsonObject(guard) && Object.keys(guard).every((key) => key === 'per')) {
     faults.push({ path: ['guard'], cause: 'would hold nothing', remedy: 'give it maxDeletes or protect' });
   }
+  if (isJsonObject(sync.standby) && sync.standby.failback !== undefined) {
+    const path = ['standby', 'failback'];
+    if (sync.onConflict !== 'adopt')
+      faults.push({ path, cause: "takes over the old cluster's objects", remedy: 'set onConflict to adopt' });
+    if (guard === false)
+      faults.push({ path, cause: 'holds deletes until they are approved', remedy: 'remove "guard: false"' });
+  }
   return faults;
 }
 

@@ -105,6 +105,20 @@ const requestLimits = z.strictObject({
 
 const pointer = z.string().regex(/^(\/([^~/]|~[01])*)+$/, 'must be a JSON Pointer, such as /spec/replicas');
 
+const wave = z.strictObject({
+  name: text.describe('Names it in `promote --wave` and in reports.'),
+  namespaces: selectSchema.shape.namespaces.unwrap().describe("The source's namespaces. * and ? are wildcards."),
+});
+
+const failback = z.strictObject({
+  of: syncNameSchema.describe('The sync that was promoted.'),
+  since: z.iso
+    .datetime({ offset: true, error: 'must be a time, such as 2025-03-01T09:30:00Z' })
+    .meta({ pattern: undefined })
+    .optional()
+    .describe("When it was promoted. What the source had of its own before then never replaces the target's."),
+});
+
 export const syncSchema = z.strictObject({
   name: syncNameSchema.describe("Names the sync's state and labels its copies. A new name makes a new sync."),
   source: z
@@ -152,6 +166,14 @@ export const syncSchema = z.strictObject({
         .enum(['zero', 'source'])
         .default('zero')
         .describe('`zero` holds workloads until promotion; `source` runs them, for staging.'),
+      waves: z
+        .array(wave)
+        .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, 'must have a different name each')
+        .optional()
+        .describe('The order in which namespaces are promoted. Those that no wave names come last.'),
+      failback: failback
+        .optional()
+        .describe('Makes it the reverse of a promoted sync. `kube-syncer failback` writes it.'),
     })
     .optional()
     .describe('Settings of the standby profile.'),

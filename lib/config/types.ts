@@ -23,6 +23,12 @@ export interface GuardConfig {
   protect: string[];
 }
 
+/** Namespaces that are promoted together, by their names in the source. */
+export interface Wave {
+  name: string;
+  namespaces: string[];
+}
+
 export interface SyncConfig {
   name: string;
   source: SourceRef;
@@ -37,7 +43,7 @@ export interface SyncConfig {
   /** Absent: off. `standby` has one by default, and `guard: false` turns it off. */
   guard?: GuardConfig;
   allowLiveTarget: boolean;
-  standby: { replicas: 'zero' | 'source' };
+  standby: { replicas: 'zero' | 'source'; waves?: Wave[]; failback?: { of: string; since?: string } };
   /** For each resource name, JSON Pointers to fields that the target owns. `*` stands for every item or key. */
   keepFields: Record<string, string[]>;
   limits: { source: RequestLimits; target: RequestLimits };

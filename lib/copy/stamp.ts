@@ -12,8 +12,10 @@ export const PROMOTED_LABEL = 'kube-syncer/promoted';
 export const MANAGERS = 'kube-syncer/managers';
 /** The finalizers that people wrote, with commas. On a standby's copy they would only block its delete. */
 export const FINALIZERS = 'kube-syncer/finalizers';
-/** On a standby's copy whose delete the guard holds, so that promotion knows without the state. It says why. */
+/** On a standby's copy whose delete the guard holds, so that promotion knows without the state. */
 export const DELETED = 'kube-syncer/deleted';
+/** Between the two writes that promote an object. It names that object, since controllers hand annotations down. */
+export const STARTED = 'kube-syncer/started';
 /** Starts the name of an object that has no counterpart in the source. */
 export const HELPER_PREFIX = 'kube-syncer-';
 /** The hash on a copy whose writes are not all done. No object hashes to it. */

@@ -18,14 +18,14 @@ const SOONEST_CHECKPOINT_MS = 1000;
 export type Duty<Parts extends keyof Session> = Pick<Session, 'mode' | 'ending' | 'reporter' | Parts>;
 
 /** Checkpoints at the lease's pace, and sooner when there is news for `status` and the budget allows. */
-export async function keepLease(session: Duty<'channels' | 'guard' | 'lease' | 'save'>): Promise<void> {
+export async function keepLease(session: Duty<'channels' | 'guard' | 'lease' | 'parts' | 'save'>): Promise<void> {
   const { mode, ending, reporter, channels, guard } = session;
   const { clock, timing } = mode;
   const summary = (): string =>
     channels
       .all()
       .map((channel) => `${channel.id} ${channel.lists.isBusy} ${channel.parking.size} ${isFailing(channel)}`)
-      .concat(JSON.stringify(guard.recentDeletes), String(reporter.counts.held))
+      .concat(JSON.stringify(guard.recentDeletes), String(reporter.counts.held), String(session.parts.all))
       .join();
   const isAffordable = checkpointBudget(mode);
   let savedAt = session.lease?.renewedAt ?? clock.now();

@@ -1,9 +1,11 @@
 import type { Channel, Channels } from '../apply/channel.ts';
 import { identify } from '../apply/copy.ts';
 import type { Inventory } from '../apply/inventory.ts';
+import { seeksLeftovers } from '../apply/leftovers.ts';
 import type { ListPosition } from '../apply/lists.ts';
 import { burstFor } from '../apply/queue.ts';
 import type { Work } from '../apply/work.ts';
+import { invertMap } from '../base/collections.ts';
 import type { Watermark } from '../base/watermark.ts';
 import { hasCode, type LazyItems, type ListOptions, type Source } from '../kube/api.ts';
 import { FailureStreak } from '../kube/failure-streak.ts';
@@ -110,7 +112,7 @@ class Relist {
   private async loadInventory(): Promise<void> {
     const { tools, channel, signal } = this;
     const options = { metadataOnly: true, limit: tools.timing.pageSize, signal };
-    const unmapped = new Map(Object.entries(tools.sync.namespaceMap).map(([from, to]) => [to, from]));
+    const unmapped = new Map(Object.entries(invertMap(tools.sync.namespaceMap)));
     const load = async (holder: Source, found: Inventory['observe']): Promise<void> => {
       // Foreign objects are listed too, so that a conflict is seen without a write that fails.
       for await (const { metadata } of listObjects(holder, channel.target, options)) {
@@ -187,7 +189,8 @@ class Relist {
     const { tools, channel } = this;
     const isUnlisted = (key: Key): boolean => channel.inventory.peek(key)?.listed !== channel.lists.count;
     for (const [key, known] of channel.inventory.all()) {
-      if (known.hash === undefined || !isUnlisted(key)) continue;
+      const isOurs = known.hash !== undefined || (known.uid !== undefined && seeksLeftovers(tools.sync, channel));
+      if (!isOurs || !isUnlisted(key)) continue;
       if (this.credit-- === 0) await this.room();
       this.enqueue(key, {});
     }

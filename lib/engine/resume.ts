@@ -78,7 +78,8 @@ export function mapStates(saved: Checkpoint, change: (state: ResourceState) => R
 
 /** Covers what decides which objects are copied and how. Pace, limits and credentials do not call for a list. */
 function fingerprintOf({ sync }: Start, pipeline: Pipeline): string {
-  const { profile, resources, placement, onConflict, standby, keepFields } = sync;
+  const { profile, resources, placement, onConflict, keepFields } = sync;
+  const standby = { ...sync.standby, waves: undefined };
   return shortHash(
     canonicalBytes([profile, resources, placement, onConflict, standby, keepFields, pipeline.fingerprint]),
   );

@@ -4,12 +4,14 @@ import { Guard } from '../apply/guard.ts';
 import { type Identities, watchIdentities } from '../apply/identity.ts';
 import { Needed } from '../apply/needed.ts';
 import { Ownership } from '../apply/ownership.ts';
+import { PromotedParts } from '../apply/parts.ts';
 import { Queue } from '../apply/queue.ts';
 import { runJob } from '../apply/run-job.ts';
 import { TargetWriter } from '../apply/target-writer.ts';
 import { WORK_RULES, type WorkQueue } from '../apply/work.ts';
 import { Conditions } from '../base/conditions.ts';
 import { Halt } from '../plan/halt.ts';
+import { askedParts } from '../plan/promotion.ts';
 import type { Pipeline } from '../rules/types.ts';
 import type { Lease } from '../state/lease.ts';
 import type { Checkpoint, Control } from '../state/records.ts';
@@ -47,15 +49,15 @@ export class Session {
   readonly audits: Audits;
   readonly pipeline: Pipeline;
   diagnosis: string | undefined;
-  /** The operators' requests, as last read. */
-  control: Control;
+  readonly parts: PromotedParts;
+  #control: Control;
   /** The last checkpoint that was saved, or the one that the window began with. */
   #last: Readonly<Checkpoint>;
 
   constructor(
     readonly mode: Mode,
     connection: Connection,
-    state: { checkpoint: Checkpoint; control: Control; lease?: Lease },
+    state: { checkpoint: Checkpoint; control: Control; lease?: Lease; parts?: string[] },
   ) {
     const { sync, profile, source, clock, timing, keepsInStep, describeChanges } = mode;
     const { pipeline, layout } = connection;
@@ -63,16 +65,18 @@ export class Session {
     this.lease = lease;
     this.pipeline = pipeline;
     this.diagnosis = checkpoint.diagnosis;
-    this.control = state.control;
+    this.#control = state.control;
     this.#last = checkpoint;
     this.ending = new Ending(clock);
     this.reporter = new Reporter(mode, this.ending, checkpoint.notes);
+    this.parts = new PromotedParts(this.reporter.note);
+    this.parts.add(...(state.parts ?? []), ...askedParts(state.control, checkpoint.targetId));
     const signal = this.ending.requestSignal;
     const makings = { sync: sync.name, profile, pipeline, clock, parkMs: timing.parkMs };
     this.channels = new ChannelSet(makings, layout, checkpoint.resources);
     const needed = new Needed({ source, pipeline, channels: this.channels, pageSize: timing.pageSize, signal });
     this.audits = new Audits(mode, this.channels, needed, checkpoint.auditedAt);
-    this.target = new TargetWriter(mode.target, signal, this.#fence, () => clock.now());
+    this.target = new TargetWriter(mode.target, signal, this.#fence, () => clock.now(), this.parts.check);
     this.identities = watchIdentities(sync.name, { source, target: mode.target }, checkpoint, signal);
     this.guard = new Guard(mode.guard, connection.protectedIds, checkpoint.deletes, clock);
     const gate = renewalGate(mode, lease, this.conditions, this.ending.signal);
@@ -97,7 +101,7 @@ export class Session {
       ...{ sync, profile, pipeline, source, target, clock, timing, keepsInStep, describeChanges },
       ...{ channels, queue, conditions, identities, guard, needed },
       waiters: new Waiters(),
-      ownership: new Ownership(sync, mode.target, checkpoint),
+      ownership: new Ownership(sync, mode.target, checkpoint, this.parts),
       baseline: checkpoint.baseline,
       emit: this.reporter.emit,
       note: this.reporter.note,
@@ -109,6 +113,16 @@ export class Session {
       requestDiscovery: this.rediscovery.request,
     };
     this.runner = new ChannelRunner(tools);
+  }
+
+  /** The operators' requests, as last read. */
+  get control(): Control {
+    return this.#control;
+  }
+
+  set control(control: Control) {
+    this.#control = control;
+    this.parts.add(...askedParts(control, this.#last.targetId));
   }
 
   readonly #fence = (): void => {
@@ -127,6 +141,7 @@ export class Session {
       stopped: stop,
       error: failure === undefined ? undefined : causeOf(failure),
       diagnosis: this.diagnosis,
+      promotedNamespaces: this.parts.all,
       deletes: this.guard.recentDeletes,
       auditedAt: this.audits.auditedAt,
     };

@@ -1,8 +1,9 @@
 import { causeOf } from '../apply/failures.ts';
 import { systemClock } from '../base/clock.ts';
 import { Outage, SyncError } from '../base/errors.ts';
-import { ApiError, type Source } from '../kube/api.ts';
+import { ApiError, type Source, unlessCode } from '../kube/api.ts';
 import { Halt, promoted } from '../plan/halt.ts';
+import { readParts } from '../plan/promotion.ts';
 import { checkStart, type Findings, refusePromoted, type Start, standingStop } from '../plan/start.ts';
 import { closeShelf } from '../shelf/view.ts';
 import { isHeld, Lease } from '../state/lease.ts';
@@ -87,6 +88,7 @@ async function openSession(
   const saved = lease?.inherited ?? found.saved;
   let control: Control;
   let checkpoint: Checkpoint;
+  let parts: string[] | undefined;
   try {
     // A deadline that comes during the wait for another worker leaves the sync busy.
     (lease || mode.isRehearsal ? found : mode).signal?.throwIfAborted();
@@ -114,13 +116,14 @@ async function openSession(
           findings?.copies,
         )
       : resumeToRemove(mode, connection, saved, control);
+    if (mode.profile.isPromotable) parts = await unlessCode(readParts(mode.target, sync.name, found.signal), 403);
   } catch (error) {
     await lease?.release(saved).catch(() => {});
     throw error;
   }
 
   const isChanged = checkpoint.resources !== saved.resources || checkpoint.baseline !== saved.baseline;
-  return { session: new Session(mode, connection, { checkpoint, control, lease }), isChanged };
+  return { session: new Session(mode, connection, { checkpoint, control, lease, parts }), isChanged };
 }
 
 async function runToResult(session: Session, isChanged: boolean, findings?: Findings): Promise<WindowResult> {

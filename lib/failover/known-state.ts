@@ -2,6 +2,7 @@ import type { Clock } from '../base/clock.ts';
 import { messageOf, SyncError } from '../base/errors.ts';
 import type { Cluster } from '../kube/api.ts';
 import { identityOf, stampedSourceId } from '../plan/identity.ts';
+import { askedParts } from '../plan/promotion.ts';
 import { isHeld } from '../state/lease.ts';
 import type { Checkpoint } from '../state/records.ts';
 import type { Store } from '../state/store.ts';
@@ -52,24 +53,33 @@ const LONGEST_WAIT_MS = 60_000;
 
 export interface StoppedSync {
   promotedAt: number;
-  /** As the last worker left it. */
+  /** As the worker left it. */
   checkpoint: Checkpoint | undefined;
 }
 
-/** Stops a sync for good, and returns once no worker can write any more. */
-export async function stopSync(store: Store, name: string, clock: Clock, onWait: () => void): Promise<StoppedSync> {
+/** Stops a sync for good, in `namespaces` or else everywhere, and returns once no worker can write there any more. */
+export async function stopSync(
+  store: Store,
+  name: string,
+  { targetId = '', namespaces }: { targetId?: string; namespaces?: string[] },
+  { clock, onWait }: { clock: Clock; onWait(): void },
+): Promise<StoppedSync> {
   const began = clock.now();
   const { promotedAt = began } = await updateControl(store, name, (control) => {
-    control.promotedAt ??= began;
+    const earlier = askedParts(control, targetId);
+    const since = (earlier.length > 0 && control.promotedParts?.since) || began;
+    if (namespaces) control.promotedParts = { targetId, namespaces: [...new Set([...earlier, ...namespaces])], since };
+    else control.promotedAt ??= began;
   });
   for (let polls = 0; ; polls++) {
     const checkpoint = await readCheckpoint(store, name);
-    if (!isHeld(checkpoint?.lease, clock.now())) return { promotedAt, checkpoint };
+    const hasLetGo = namespaces?.every((namespace) => checkpoint?.promotedNamespaces?.includes(namespace));
+    if (hasLetGo || !isHeld(checkpoint?.lease, clock.now())) return { promotedAt, checkpoint };
     if (polls === 0) onWait();
     if (clock.now() - began > LONGEST_WAIT_MS) {
       throw new SyncError({
         object: `sync ${name}`,
-        cause: 'a worker has kept its lease for a minute after it was told to stop, so nothing was started',
+        cause: 'a worker has gone on for a minute after it was told to stop, so nothing was started',
         remedy: 'stop that worker and promote again, or pass --force',
       });
     }

@@ -1,26 +1,27 @@
-import { causeOf, isRefusal } from '../apply/failures.ts';
+import { causeOf } from '../apply/failures.ts';
 import { type Clock, systemClock } from '../base/clock.ts';
-import { inParallel } from '../base/collections.ts';
-import { messageOf, Refusal, SyncError } from '../base/errors.ts';
-import type { SyncConfig } from '../config/types.ts';
-import type { Cluster } from '../kube/api.ts';
+import { messageOf, SyncError } from '../base/errors.ts';
 import { keyOf } from '../kube/objects.ts';
 import type { Checkpoint } from '../state/records.ts';
 import type { Store } from '../state/store.ts';
 import { impatient, type KnownState, readKnownState, stopSync } from './known-state.ts';
-import { type Copy, endedRuns, promoteCopy } from './release.ts';
-import { freshnessOf, type PromotionReport, type Restored } from './report.ts';
-import { type Failure, type Survey, survey } from './survey.ts';
+import { closeParts, markParts } from './parts.ts';
+import { type PlanOptions, type PromotionPlan, planPromotion } from './plan.ts';
+import { freshnessOf, type PromotionReport, type Restored, restoredOf } from './report.ts';
+import { StageRunner } from './stages.ts';
+import { type Copy, type Failure, idOf, type Survey, survey } from './survey.ts';
 
-export interface PromoteOptions {
-  sync: Pick<SyncConfig, 'name' | 'resources'>;
-  target: Cluster;
+export interface PromoteOptions extends Omit<PlanOptions, 'checkpoint' | 'withBodies' | 'signal'> {
   store: Store;
   /** Go on without the state where it cannot be used. */
   force?: boolean;
   /** Which sources' copies to take, as their stamps name them. By default the state says. */
   sourceIds?: string[];
   dryRun?: boolean;
+  /** Begin each stage only once the one before it is ready. */
+  wait?: boolean;
+  /** How long a stage is waited for. */
+  timeoutMs?: number;
   /** Shown what would happen, before anything is changed. It throws to cancel. */
   confirm(plan: PromotionReport): Promise<void>;
   onProgress?(text: string): void;
@@ -31,9 +32,11 @@ const FORCE_PATIENCE_MS = 3000;
 /** For a worker that could not be told to stop: time to see a mark, and for its last writes to land. */
 const SETTLE_MS = 1000;
 const MOST_PASSES = 6;
-const WRITES_AT_ONCE = 32;
+const STAGE_TIMEOUT_MS = 600_000;
+/** Without a wait, only the backends of webhooks are waited for. */
+const BACKEND_TIMEOUT_MS = 120_000;
 
-/** Makes a standby take over. It never reads the source, and it may be run any number of times. */
+/** Makes a standby, or a part of it, take over. It never reads the source, and it may be run any number of times. */
 export function promote(options: PromoteOptions): Promise<PromotionReport> {
   return new Promotion(options).run();
 }
@@ -52,31 +55,50 @@ class Promotion {
 
   async run(): Promise<PromotionReport> {
     const { sync, target, dryRun = false } = this.options;
+    const { clock } = this;
     this.state = await this.unlessForced(readKnownState(this.store, sync.name, target));
-    const found = await this.survey();
+    const found = await survey({ ...this.options, checkpoint: this.state?.checkpoint });
     this.sourceIds = this.chooseSources(found);
-    const copies = this.ours(found);
-    if (copies.length === 0) this.explainEmptiness(found);
-    const lastWrite = copies.reduce((latest, { writtenAt }) => Math.max(latest, writtenAt), 0);
-    const plan: PromotionReport = {
+    const ours = found.copies.filter(({ sourceId }) => sourceId && this.sourceIds.includes(sourceId));
+    if (ours.length === 0 && !found.copies.some(({ state }) => state === 'started')) this.explainEmptiness(found);
+    const plan = await planPromotion({ ...this.options, sourceIds: this.sourceIds }, found);
+    this.notes.push(...plan.notes);
+    const lastWrite = ours.reduce((latest, { writtenAt }) => Math.max(latest, writtenAt), 0);
+    const due = unpromoted(plan);
+    const rehearsal: PromotionReport = {
       sync: sync.name,
       dryRun,
-      promoted: copies.length,
-      restored: copies.flatMap((copy) => restoredOf(copy, copy.restores)),
-      failures: found.failures,
-      ...freshnessOf(sync.name, this.state?.checkpoint, this.state?.promotedAt ?? this.clock.now()),
+      promoted: due.length,
+      restored: due.flatMap((copy) => restoredOf(copy, copy.restores)),
+      namespaces: plan.namespaces ?? null,
+      stages: plan.stages.map((stage) => ({
+        name: stage.name,
+        promoted: unpromoted({ stages: [stage] }).length,
+        seconds: null,
+      })),
+      leftOut: plan.leftOut,
+      failures: plan.failures,
+      notReady: [],
+      recoverySeconds: null,
+      ...freshnessOf(sync.name, this.state?.checkpoint, this.state?.promotedAt ?? clock.now()),
       lastWriteAt: lastWrite ? new Date(lastWrite).toISOString() : null,
       notes: this.notes,
     };
-    if (dryRun) return plan;
-    await this.options.confirm(plan);
+    if (dryRun) return rehearsal;
+    await this.options.confirm(rehearsal);
 
+    const began = clock.now();
     const onWait = (): void => this.options.onProgress?.('Waiting for the worker to stop.');
-    const stopped = this.state && (await this.unlessForced(stopSync(this.store, sync.name, this.clock, onWait)));
+    const where = { targetId: this.state?.checkpoint.targetId, namespaces: plan.namespaces };
+    const stopping = this.state && stopSync(this.store, sync.name, where, { clock, onWait });
+    const stopped = stopping && (await this.unlessForced(stopping));
     const checkpoint = stopped?.checkpoint ?? this.state?.checkpoint;
-    const freshness = freshnessOf(sync.name, checkpoint, stopped?.promotedAt ?? this.clock.now());
+    const freshness = freshnessOf(sync.name, checkpoint, stopped?.promotedAt ?? clock.now());
     try {
-      return { ...plan, ...freshness, ...(await this.promoteAll(checkpoint, stopped !== undefined)) };
+      const done = await this.promoteAll(plan.namespaces, checkpoint, stopped !== undefined);
+      const isRecovered = this.options.wait && done.failures.length + done.notReady.length === 0;
+      const recoverySeconds = isRecovered ? Math.round((clock.now() - began) / 100) / 10 : null;
+      return { ...rehearsal, ...freshness, ...done, recoverySeconds };
     } catch (error) {
       throw new SyncError({
         object: `sync ${sync.name}`,
@@ -86,57 +108,46 @@ class Promotion {
     }
   }
 
-  /** Promotes until a survey finds no copy but those that the target has refused twice. */
-  private async promoteAll(checkpoint: Checkpoint | undefined, isStopped: boolean) {
-    const { target, sync } = this.options;
-    const ranUntil = checkpoint?.resources['cronjobs.batch']?.currentAt ?? this.clock.now();
-    const ended = endedRuns(checkpoint);
-    const done = { promoted: 0, restored: [] as Restored[] };
-    const refusals = new Map<string, { tries: number; cause: string }>();
-    const idOf = ({ resource, name }: Copy): string => `${resource.id} ${keyOf(name)}`;
-    const promoteOne = async (copy: Copy): Promise<void> => {
-      try {
-        const changes = await promoteCopy(copy, { target, sync: sync.name, ranUntil, ended });
-        if (changes) done.promoted++;
-        done.restored.push(...restoredOf(copy, changes ?? []));
-      } catch (error) {
-        if (!isRefusal(error) && !(error instanceof Refusal)) throw error;
-        refusals.set(idOf(copy), { tries: (refusals.get(idOf(copy))?.tries ?? 0) + 1, cause: causeOf(error) });
-      }
-    };
+  /** Promotes until a survey finds no copy but those that are left out or refused, or a stage runs out of time. */
+  private async promoteAll(namespaces: string[] | undefined, checkpoint: Checkpoint | undefined, isStopped: boolean) {
+    const { target, sync, wait = false, onProgress } = this.options;
+    const { clock, sourceIds } = this;
+    const timeoutMs = this.options.timeoutMs ?? (wait ? STAGE_TIMEOUT_MS : BACKEND_TIMEOUT_MS);
+    const ranUntil = checkpoint?.resources['cronjobs.batch']?.currentAt ?? clock.now();
+    const tools = { target, sync: sync.name, isPart: !!namespaces, ranUntil, clock, wait, timeoutMs, onProgress };
+    const options = { ...this.options, namespaces, waves: undefined, checkpoint, sourceIds, withBodies: true };
+    const runner = new StageRunner();
+    if (namespaces) await markParts(target, sync.name, namespaces);
 
     for (let pass = 1; ; pass++) {
-      const found = await this.survey();
-      const left = this.ours(found);
-      const due = left.filter((copy) => (refusals.get(idOf(copy))?.tries ?? 0) < 2);
-      if (due.length === 0 || pass > MOST_PASSES) {
-        const failures = left.map(
-          (copy): Failure => ({
-            resource: copy.resource.id,
-            key: keyOf(copy.name),
-            cause: refusals.get(idOf(copy))?.cause ?? 'a worker is still making copies; stop it',
-          }),
-        );
-        return { ...done, restored: done.restored.sort(byName), failures: [...found.failures, ...failures] };
+      const found = await survey(options);
+      const plan = await planPromotion(options, found);
+      const left = unpromoted(plan);
+      const isOver = pass > 1 && (!left.some(runner.isDue) || runner.unready.size > 0 || pass > MOST_PASSES);
+      if (isOver) {
+        if (!namespaces) await closeParts(target, sync.name, found.parts);
+        // After a timeout, the later stages were not tried.
+        const otherwise = runner.unready.size > 0 ? undefined : 'a worker is still making copies; stop it';
+        const refused = left.flatMap((copy) => failureOf(copy, runner.causeOf(copy) ?? otherwise));
+        const later = plan.stages.filter(({ name }) => !runner.reports.has(name)).map(({ name }) => name);
+        if (later.length > 0 && runner.unready.size > 0) this.notes.push(`stages not begun: ${later.join(', ')}`);
+        return {
+          promoted: runner.promoted,
+          restored: runner.restored.sort(byName),
+          stages: [...runner.reports.values()],
+          leftOut: plan.leftOut,
+          failures: [...plan.failures, ...refused],
+          notReady: [...runner.unready].flatMap(([copy, cause]) => failureOf(copy, cause)),
+        };
       }
-      // Workloads go first, so that they start while the rest is being marked.
-      due.sort((a, b) => b.restores.length - a.restores.length);
-      await inParallel(due, WRITES_AT_ONCE, promoteOne);
-      if (!isStopped) await this.clock.sleep(SETTLE_MS);
+      const renamed = new Map([...Object.entries(sync.namespaceMap ?? {}), ...found.renamed]);
+      await runner.run(plan.stages, { ...tools, served: found.served, renamed });
+      if (!isStopped) await clock.sleep(SETTLE_MS);
     }
   }
 
-  private survey(): Promise<Survey> {
-    const { target, sync } = this.options;
-    return survey(target, sync, this.state?.checkpoint);
-  }
-
-  private ours({ copies }: Survey): Copy[] {
-    return copies.filter(({ sourceId }) => this.sourceIds.includes(sourceId)).sort(byPlace);
-  }
-
   private chooseSources({ copies }: Survey): string[] {
-    const examples = new Map(copies.map((copy) => [copy.sourceId, `${copy.resource.id} ${keyOf(copy.name)}`]));
+    const examples = new Map(copies.flatMap((copy) => (copy.sourceId ? [[copy.sourceId, idOf(copy)]] : [])));
     const chosen = this.options.sourceIds ?? this.state?.sourceIds;
     if (chosen) return chosen;
     if (examples.size <= 1) return [...examples.keys()];
@@ -176,11 +187,13 @@ class Promotion {
   }
 }
 
-function restoredOf({ resource, name }: Copy, changes: string[]): Restored[] {
-  return changes.length > 0 ? [{ resource: resource.id, key: keyOf(name), changes }] : [];
+function unpromoted({ stages }: Pick<PromotionPlan, 'stages'>): Copy[] {
+  return stages.flatMap(({ copies }) => copies.filter(({ state }) => state !== 'promoted'));
+}
+
+function failureOf({ resource, name }: Copy, cause: string | undefined): Failure[] {
+  return cause ? [{ resource: resource.id, key: keyOf(name), cause }] : [];
 }
 
 const compare = (a: string, b: string): number => Number(a > b) - Number(a < b);
 const byName = (a: Restored, b: Restored): number => compare(a.resource, b.resource) || compare(a.key, b.key);
-const byPlace = (a: Copy, b: Copy): number =>
-  compare(a.resource.id, b.resource.id) || compare(keyOf(a.name), keyOf(b.name));

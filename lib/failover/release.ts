@@ -1,80 +1,130 @@
 import type { V1CronJobStatus } from '@kubernetes/client-node';
-import { PREFIX, PROMOTED_LABEL, readStamp, SYNC_LABEL } from '../copy/stamp.ts';
-import { type Cluster, hasCode } from '../kube/api.ts';
-import type { KubeObject, ObjectName, Resource, Wire } from '../kube/objects.ts';
-import { annotate } from '../profiles/common/metadata.ts';
-import { dropAnchor } from '../profiles/standby/anchor.ts';
-import { FINISHED, HOLDS } from '../profiles/standby/holds.ts';
-import type { Checkpoint } from '../state/records.ts';
+import { cloneJson } from '../base/json.ts';
+import { MANAGERS, PROMOTED_LABEL, partLabel, readStamp, STARTED, SYNC_LABEL } from '../copy/stamp.ts';
+import { type Cluster, hasCode, unlessCode } from '../kube/api.ts';
+import { groupOf, type KubeObject, type OwnerReference, type Resource, type Wire } from '../kube/objects.ts';
+import { annotate, dropAnnotations, dropLabels } from '../profiles/common/metadata.ts';
+import { restoredManagers } from '../profiles/standby/authors.ts';
+import { moveRelease } from '../profiles/standby/helm.ts';
+import { restoreCopy } from '../profiles/standby/promoted.ts';
+import { shelvedOwnersOf } from '../shelf/owners.ts';
+import { deleteEntry, type ShelfEntry } from '../shelf/shelf.ts';
+import { type Copy, isStarted, startedNote } from './survey.ts';
+
+// A server gives each field that a write changes to the writer, whatever the write's managedFields say. So a copy that
+// has something to restore takes two writes: one starts it, and the next gives its fields back to their managers.
 
 const TRIES = 10;
 
-export interface Copy {
-  resource: Resource;
-  name: ObjectName;
-  sourceId: string;
-  /** What promotion restores on it, as it stood when it was listed. */
-  restores: string[];
-  /** When a sync last wrote to it, by the target's clock. 0 where the target does not say. */
-  writtenAt: number;
-}
-
-/**
- * The UIDs of the Jobs and Pods that the source has deleted, and whose copies the guard has kept. One that was cleaned
- * up as it finished left no other sign of having run.
- */
-export function endedRuns(checkpoint: Checkpoint | undefined): Set<string> {
-  const parked = ['jobs.batch', 'pods'].flatMap((resource) => checkpoint?.resources[resource]?.parked ?? []);
-  return new Set(parked.flatMap((entry) => (entry.reason === 'held' || entry.delete ? (entry.uid ?? []) : [])));
-}
-
-/** Undoes, in place, what holds a copy back, and says what that restores. */
-export function releaseHolds(resource: string, live: KubeObject, ended?: Set<string>): string[] {
-  if (ended?.has(live.metadata.uid ?? '')) annotate(live, FINISHED, 'true');
-  return (HOLDS.get(resource) ?? []).flatMap((hold) => hold.release(live) ?? []);
-}
-
-function mark({ metadata }: KubeObject, sync: string): void {
-  metadata.labels = { ...metadata.labels, [PROMOTED_LABEL]: sync };
-  delete metadata.labels[SYNC_LABEL];
-  for (const key of Object.keys(metadata.annotations ?? {})) {
-    if (key.startsWith(PREFIX) && key !== FINISHED) delete metadata.annotations?.[key];
-  }
-}
-
-export interface ReleaseOptions {
-  target: Cluster;
+export interface Marking {
   sync: string;
+  /** Only some namespaces are promoted, so the mark must not stop the sync. */
+  isPart?: boolean;
+  /** The target's name for each source namespace that is renamed. */
+  renamed?: Map<string, string>;
+}
+
+/** A live or shelved copy as promotion writes it, and what that restores. It throws `Refusal` at a damaged note. */
+export function promotedBody(
+  resource: string,
+  copy: KubeObject,
+  { sync, isPart, renamed }: Marking,
+): { body: KubeObject; restores: string[] } {
+  const { managedFields, ...metadata } = copy.metadata;
+  const body: KubeObject = cloneJson({ ...copy, metadata });
+  body.metadata.managedFields = managedFields;
+  const restores = restoreCopy(resource, body);
+  if (renamed?.size) moveRelease(body, (namespace) => renamed.get(namespace) ?? namespace);
+  body.metadata.labels = { ...body.metadata.labels, [PROMOTED_LABEL]: sync };
+  if (isPart) body.metadata.labels[partLabel(sync)] = sync;
+  return { body, restores };
+}
+
+export interface ReleaseOptions extends Marking {
+  target: Cluster;
+  served: Map<string, Resource>;
   /** The source has started every scheduled run up to this time. */
   ranUntil: number;
-  /** See `endedRuns`. */
-  ended: Set<string>;
 }
 
 /**
- * Starts one copy and puts the mark in place of its stamp. Both are one write, so an interruption leaves each copy
- * either held or promoted. Returns what was restored, or undefined where the object is no longer a copy.
+ * Starts one copy, and puts the mark in place of its stamp in the same write, so that no sync can hold it again.
+ * Returns what was restored, or undefined where there was nothing left to start.
  */
 export async function promoteCopy(copy: Copy, options: ReleaseOptions): Promise<string[] | undefined> {
   const { target, sync } = options;
+  const { resource, name } = copy;
+  let live = copy.body;
+  let restored: string[] | undefined;
   for (let tries = 1; ; tries++) {
     try {
-      let live = await target.get(copy.resource, copy.name);
-      if (!live || readStamp(sync, copy.resource.id, live.metadata)?.sourceId !== copy.sourceId) return undefined;
-      if (copy.resource.id === 'cronjobs.batch') live = await skipPastRuns(copy, live, options);
-      const restored = releaseHolds(copy.resource.id, live, options.ended);
-      dropAnchor(live);
-      mark(live, sync);
-      await target.replace(copy.resource, live);
+      if (copy.entry && !restored) live = await unshelve(copy, copy.entry, options);
+      if (copy.entry && live) restored = copy.restores;
+      live ??= await target.get(resource, name);
+      const stamp = live && readStamp(sync, resource.id, live.metadata);
+      if (live && stamp && stamp.sourceId === copy.sourceId) [live, restored] = await start(resource, live, options);
+      if (live && isStarted(sync, live)) await target.replace(resource, handedBack(live), { metadataOnly: true });
+      // Where the target has an object of its own, the entry stays, and the next survey reports that.
+      const isThere = restored || live?.metadata.labels?.[PROMOTED_LABEL] === sync;
+      if (copy.entry && isThere) await unlessCode(deleteEntry(target, copy.entry), 404, 409);
       return restored;
     } catch (error) {
-      if (!hasCode(error, 404, 409) || tries === TRIES) throw error;
+      if (!hasCode(error, 404, 409) || tries === TRIES || (copy.entry && !restored && hasCode(error, 404))) throw error;
+      live = undefined;
     }
   }
 }
 
+async function start(resource: Resource, held: KubeObject, options: ReleaseOptions): Promise<[KubeObject, string[]]> {
+  const live = resource.id === 'cronjobs.batch' ? await skipPastRuns(resource, held, options) : held;
+  const { body, restores } = promotedBody(resource.id, live, options);
+  const hasNewOwners = await restoreOwners(body, live, options);
+  const isEdited = restores.length > 0 || hasNewOwners || Boolean(options.renamed?.size);
+  const next = isEdited ? markedAsStarted(body, live, options.sync) : handedBack(body, live);
+  return [await options.target.replace(resource, next, { metadataOnly: !isEdited }), restores];
+}
+
+/** Undefined where an object of that name is there already. */
+async function unshelve({ resource }: Copy, entry: ShelfEntry, options: ReleaseOptions) {
+  const shelved = entry.object as KubeObject;
+  const { body } = promotedBody(resource.id, shelved, options);
+  await restoreOwners(body, shelved, options);
+  return unlessCode(options.target.create(resource, markedAsStarted(body, shelved, options.sync)), 409);
+}
+
+/** Keeps on `body` what a later run needs, should this one end before the second write. */
+function markedAsStarted(body: KubeObject, copy: KubeObject, sync: string): KubeObject {
+  annotate(body, MANAGERS, copy.metadata.annotations?.[MANAGERS] ?? '[]');
+  annotate(body, STARTED, startedNote(body));
+  const labels = { ...body.metadata.labels, [SYNC_LABEL]: sync };
+  return { ...body, metadata: { ...body.metadata, labels, managedFields: undefined } };
+}
+
+/** Edits `body` so that its fields are their managers' again, as the note on `copy` has them. */
+function handedBack(body: KubeObject, copy = body): KubeObject {
+  const note = copy.metadata.annotations?.[MANAGERS];
+  dropAnnotations(body, MANAGERS, STARTED);
+  dropLabels(body, SYNC_LABEL);
+  body.metadata.managedFields = restoredManagers(body, note);
+  return body;
+}
+
+/** Points `body` at the owners that were shelved, and says whether it had any. One that is not there is dropped. */
+async function restoreOwners(body: KubeObject, copy: KubeObject, { target, served }: ReleaseOptions): Promise<boolean> {
+  const owners: OwnerReference[] = [];
+  for (const owner of shelvedOwnersOf(copy)) {
+    const group = groupOf(owner.apiVersion);
+    const resource = [...served.values()].find((each) => each.group === group && each.kind === owner.kind);
+    const name = { namespace: resource?.namespaced ? body.metadata.namespace : undefined, name: owner.name };
+    const uid = resource && (await target.get(resource, name, { metadataOnly: true }))?.metadata.uid;
+    if (uid) owners.push({ ...owner, uid });
+  }
+  if (owners.length > 0) body.metadata.ownerReferences = [...(body.metadata.ownerReferences ?? []), ...owners];
+  return owners.length > 0;
+}
+
 // A CronJob that is resumed makes up for its latest missed run, which the source may well have made.
-function skipPastRuns({ resource }: Copy, live: KubeObject, { target, ranUntil }: ReleaseOptions): Promise<KubeObject> {
+function skipPastRuns(resource: Resource, live: KubeObject, { target, ranUntil }: ReleaseOptions): Promise<KubeObject> {
   const status = live.status as Wire<V1CronJobStatus> | undefined;
   if (Date.parse(status?.lastScheduleTime ?? '') >= ranUntil) return Promise.resolve(live);
   const lastScheduleTime = new Date(ranUntil).toISOString().replace(/\.\d+/, '');

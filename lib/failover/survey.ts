@@ -1,15 +1,21 @@
 import { causeOf } from '../apply/failures.ts';
+import { cloneJson } from '../base/json.ts';
 import type { SyncConfig } from '../config/types.ts';
-import { PROMOTED_LABEL, readStamp, SYNC_LABEL } from '../copy/stamp.ts';
+import { DELETED, PROMOTED_LABEL, readStamp, STARTED, type Stamp, SYNC_LABEL } from '../copy/stamp.ts';
 import { ApiError, type Cluster, FIELD_MANAGER } from '../kube/api.ts';
-import type { KubeObject, Resource } from '../kube/objects.ts';
+import { type KubeObject, keyOf, nameOf, type ObjectMeta, type ObjectName, type Resource } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
-import { resolveResourceName } from '../kube/resource-names.ts';
-import { distinctResources } from '../kube/well-known.ts';
+import { isCustom, resolveResourceName } from '../kube/resource-names.ts';
+import { distinctResources, NAMESPACES } from '../kube/well-known.ts';
+import { readParts } from '../plan/promotion.ts';
+import { controllerOf } from '../profiles/common/metadata.ts';
 import { HOLDS } from '../profiles/standby/holds.ts';
+import { restoreCopy } from '../profiles/standby/promoted.ts';
 import { DEFAULT_RESOURCES } from '../profiles/standby/resources.ts';
+import { READY_WHEN, SERVERS } from '../profiles/standby/started.ts';
+import { podTemplatesOf } from '../rules/shape/pod-templates.ts';
+import { DAMAGED_ENTRY, listShelf, type ShelfEntry } from '../shelf/shelf.ts';
 import type { Checkpoint } from '../state/records.ts';
-import { type Copy, endedRuns, releaseHolds } from './release.ts';
 
 export interface Failure {
   resource: string;
@@ -18,43 +24,91 @@ export interface Failure {
   cause: string;
 }
 
+/** One object of a standby, named as in the target. */
+export interface Copy {
+  resource: Resource;
+  name: ObjectName;
+  /** `started`: an earlier run was cut short before it gave the fields back to their managers. */
+  state: 'live' | 'shelved' | 'started' | 'promoted';
+  /** Only a live or a shelved copy has one. */
+  sourceId?: string;
+  /** What promotion restores on it, as it stood when it was listed. */
+  restores: string[];
+  /** When a sync last wrote to it, by the target's clock. 0 where the target does not say. */
+  writtenAt: number;
+  /** The source has deleted it, or the config has left it out, and the guard holds that delete. */
+  isDeleted: boolean;
+  /** The Pods that it keeps running once promoted, if any. */
+  pods?: { labels: Record<string, string>; account: string };
+  /** The condition that says when it is ready, for a kind that has no rule of its own. */
+  readyWhen?: string;
+  entry?: ShelfEntry;
+  /** As it was listed, where the survey was asked to keep it. */
+  body?: KubeObject;
+}
+
 export interface Survey {
+  /** Of the promoted objects, only Namespaces and those that can be waited for. */
   copies: Copy[];
   /** An earlier promotion has marked some object. */
   hasMarks: boolean;
+  /** The namespaces that were promoted ahead of the rest. */
+  parts: string[];
+  /** The target's name for each source namespace that the stamps show to be renamed. */
+  renamed: Map<string, string>;
+  served: Map<string, Resource>;
   failures: Failure[];
 }
 
-const PAGE_SIZE = 500;
+export interface SurveyOptions {
+  target: Cluster;
+  sync: Pick<SyncConfig, 'name' | 'resources'>;
+  checkpoint?: Checkpoint;
+  /** Keep each live copy whole, which saves reading it again before its write. */
+  withBodies?: boolean;
+  signal?: AbortSignal;
+}
+
+export const idOf = ({ resource, name }: Pick<Copy, 'resource' | 'name'>): string => `${resource.id} ${keyOf(name)}`;
+
+/** The namespace that an object is in, or is. */
+export const namespaceOf = ({ resource, name }: Copy): string | undefined =>
+  resource.id === NAMESPACES ? name.name : name.namespace;
+
+export const startedNote = ({ kind, metadata }: KubeObject): string => `${kind} ${keyOf(metadata)}`;
+
+/** True between the two writes that promote a workload. */
+export function isStarted(sync: string, object: KubeObject): boolean {
+  const { labels, annotations } = object.metadata;
+  return labels?.[PROMOTED_LABEL] === sync && annotations?.[STARTED] === startedNote(object);
+}
 
 /**
- * Finds a sync's copies by their stamps, in every resource that the target serves. One that cannot be listed is a
- * failure only where the config, or the `checkpoint`, says that it may hold copies.
+ * Finds a sync's copies by their stamps, on the shelf and in every resource that the target serves. One that cannot be
+ * listed is a failure only where the config, or the checkpoint, says that it may hold copies.
  */
-export async function survey(
-  target: Cluster,
-  sync: Pick<SyncConfig, 'name' | 'resources'>,
-  checkpoint: Checkpoint | undefined,
-): Promise<Survey> {
+export async function survey(options: SurveyOptions): Promise<Survey> {
+  const { target, sync, checkpoint, signal } = options;
   const copied = Object.keys(checkpoint?.resources ?? {});
-  const ended = endedRuns(checkpoint);
-  const { resources, unavailable } = await target.discover();
-  const found: Survey = { copies: [], hasMarks: false, failures: [] };
+  const { resources, unavailable } = await target.discover({ signal });
+  const search = new Search(options, distinctResources(resources));
+  const { found } = search;
   for (const [group, cause] of unavailable) {
     const isExpected = [...copied, ...sync.resources].some((name) => name.toLowerCase().endsWith(`.${group}`));
     if (isExpected) found.failures.push({ resource: `*.${group}`, cause });
   }
   const expected = new Set(copied.length > 0 ? copied : sync.resources.flatMap((name) => idsOf(name, resources)));
-  const search = async (resource: Resource): Promise<void> => {
-    try {
-      await searchResource(target, sync.name, resource, found, ended);
-    } catch (error) {
-      if (!(error instanceof ApiError) || error.status.code === 401) throw error;
-      if (expected.has(resource.id)) found.failures.push({ resource: resource.id, cause: causeOf(error) });
-    }
+  const reporting = (resource: string, isExpected: boolean) => (error: unknown) => {
+    if (!(error instanceof ApiError) || error.status.code === 401) throw error;
+    if (isExpected) found.failures.push({ resource, cause: causeOf(error) });
   };
-  const served = [...distinctResources(resources).values()];
-  await Promise.all(served.filter(({ verbs }) => verbs.includes('list') && verbs.includes('update')).map(search));
+  const writable = [...found.served.values()].filter(({ verbs }) => verbs.includes('list') && verbs.includes('update'));
+  // The first release had no shelf, and may lack the right to read one.
+  const mayHaveShelf = !checkpoint || Object.values(checkpoint.resources).some(({ shelved }) => shelved);
+  await Promise.all([
+    ...writable.map((resource) => search.inResource(resource).catch(reporting(resource.id, expected.has(resource.id)))),
+    search.onShelf().catch(reporting('the shelf', mayHaveShelf)),
+  ]);
   return found;
 }
 
@@ -62,32 +116,91 @@ function idsOf(name: string, resources: Resource[]): string[] {
   return name === 'default' ? [...DEFAULT_RESOURCES] : resolveResourceName(name, resources).map(({ id }) => id);
 }
 
-async function searchResource(
-  target: Cluster,
-  name: string,
-  resource: Resource,
-  found: Survey,
-  ended: Set<string>,
-): Promise<void> {
-  const query = { labelSelector: `${SYNC_LABEL}=${name}`, metadataOnly: !HOLDS.has(resource.id), limit: PAGE_SIZE };
-  for await (const object of listObjects(target, resource, query)) note(name, resource, object, found, ended);
-  if (found.copies.length > 0 || found.hasMarks) return;
-  const labelSelector = `${PROMOTED_LABEL}=${name}`;
-  const marked = await target.list(resource, { labelSelector, metadataOnly: true, limit: 1 });
-  found.hasMarks ||= marked.items.length > 0;
+class Search {
+  readonly found: Survey;
+  /** The first release noted held deletes in the checkpoint alone. */
+  private readonly heldUids: Set<string>;
+
+  constructor(
+    private readonly options: SurveyOptions,
+    served: Map<string, Resource>,
+  ) {
+    this.found = { copies: [], hasMarks: false, parts: [], renamed: new Map(), served, failures: [] };
+    const parked = Object.values(options.checkpoint?.resources ?? {}).flatMap((state) => state.parked ?? []);
+    const deletes = parked.filter((entry) => (entry.reason === 'held' || entry.delete) && !entry.recreate);
+    this.heldUids = new Set(deletes.flatMap(({ uid }) => uid ?? []));
+  }
+
+  async inResource(resource: Resource): Promise<void> {
+    const { target, sync, withBodies, signal } = this.options;
+    const { found } = this;
+    const metadataOnly = !withBodies && !HOLDS.has(resource.id);
+    const labelSelector = `${SYNC_LABEL}=${sync.name}`;
+    for await (const object of listObjects(target, resource, { labelSelector, metadataOnly, signal })) {
+      const stamp = readStamp(sync.name, resource.id, object.metadata);
+      if (!stamp && !isStarted(sync.name, object)) continue;
+      const copy = this.describe(resource, object, object.metadata, stamp);
+      found.copies.push({ ...copy, state: stamp ? 'live' : 'started', body: withBodies ? object : undefined });
+    }
+
+    const marked = { labelSelector: `${PROMOTED_LABEL}=${sync.name},!${SYNC_LABEL}`, signal };
+    if (resource.id === NAMESPACES) found.parts = await readParts(target, sync.name, signal);
+    if (SERVERS.has(resource.id) || isCustom(resource) || resource.id === NAMESPACES) {
+      for await (const object of listObjects(target, resource, { ...marked, metadataOnly: isCustom(resource) })) {
+        found.hasMarks = true;
+        // An operator may hand its object's labels down.
+        if (!controllerOf(object)) found.copies.push(this.describe(resource, object, object.metadata, undefined));
+      }
+    } else if (found.copies.length === 0 && !found.hasMarks) {
+      const page = await target.list(resource, { ...marked, metadataOnly: true, limit: 1 });
+      found.hasMarks ||= page.items.length > 0;
+    }
+  }
+
+  async onShelf(): Promise<void> {
+    const { target, sync, signal } = this.options;
+    for (const entry of await listShelf(target, sync.name, { signal })) {
+      const resource = this.found.served.get(entry.resource);
+      if (resource && entry.object) {
+        const copy = this.describe(resource, entry.object, entry.secret, entry.stamp);
+        this.found.copies.push({ ...copy, state: 'shelved', entry, restores: ['created', ...copy.restores] });
+      } else {
+        const cause = resource ? DAMAGED_ENTRY : 'it is shelved, and the target does not serve its resource';
+        this.found.failures.push({ resource: entry.resource, key: keyOf(entry), cause });
+      }
+    }
+  }
+
+  /** `stored` is the metadata that the server keeps: the object's own, or that of its entry on the shelf. */
+  private describe(resource: Resource, object: KubeObject, stored: ObjectMeta, stamp: Stamp | undefined): Copy {
+    const { namespace, name, annotations } = object.metadata;
+    const from = stamp && nameOf(stamp.origin.key).namespace;
+    if (from && namespace && from !== namespace) this.found.renamed.set(from, namespace);
+    const writes = (stored.managedFields ?? []).filter(({ manager }) => manager === FIELD_MANAGER);
+    const released = cloneJson({ ...object, metadata: { ...object.metadata, managedFields: undefined } });
+    let restores: string[] = [];
+    try {
+      if (stamp) restores = restoreCopy(resource.id, released);
+    } catch {
+      // A damaged note is reported when the copy's turn comes.
+    }
+    return {
+      resource,
+      name: { namespace, name },
+      state: 'promoted',
+      sourceId: stamp?.sourceId,
+      restores,
+      writtenAt: Math.max(0, ...writes.map(({ time }) => Date.parse(time ?? '') || 0)),
+      isDeleted: stamp !== undefined && (annotations?.[DELETED] !== undefined || this.heldUids.has(stored.uid ?? '')),
+      pods: SERVERS.has(resource.id) ? podsOf(released) : undefined,
+      readyWhen: annotations?.[READY_WHEN],
+    };
+  }
 }
 
-function note(sync: string, resource: Resource, object: KubeObject, found: Survey, ended: Set<string>): void {
-  const stamp = readStamp(sync, resource.id, object.metadata);
-  if (!stamp) return;
-  const { namespace, name, managedFields = [] } = object.metadata;
-  const writes = managedFields.map(({ manager, time }) => (manager === FIELD_MANAGER && time ? Date.parse(time) : 0));
-  const writtenAt = Math.max(0, ...writes);
-  let restores: string[] = [];
-  try {
-    restores = releaseHolds(resource.id, object, ended);
-  } catch {
-    // A damaged note is reported when the copy's turn comes.
-  }
-  found.copies.push({ resource, name: { namespace, name }, sourceId: stamp.sourceId, restores, writtenAt });
+function podsOf(workload: KubeObject): Copy['pods'] {
+  const [template] = podTemplatesOf(workload);
+  if (!template || (workload.spec as { replicas?: number }).replicas === 0) return undefined;
+  const labels = (template.metadata?.labels ?? {}) as Record<string, string>;
+  return { labels, account: String(template.spec.serviceAccountName ?? 'default') };
 }

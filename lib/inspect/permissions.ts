@@ -1,7 +1,7 @@
 import { stateNamespace } from '../config/state-place.ts';
 import type { SyncConfig } from '../config/types.ts';
 import type { Discovery } from '../kube/api.ts';
-import type { Resource } from '../kube/objects.ts';
+import { isCustom } from '../kube/resource-names.ts';
 import { distinctResources, NAMESPACES, SECRETS } from '../kube/well-known.ts';
 import { forbidsKubelets, NODE_LEASE_NAMESPACE } from '../plan/live-target.ts';
 import type { Plan, PlannedResource } from '../plan/resources.ts';
@@ -82,14 +82,6 @@ const LEFTOVERS = [
   ...allow(['delete'], 'configmaps', { name: 'kube-root-ca.crt' }),
   ...['events', 'endpoints', 'endpointslices.discovery.k8s.io'].flatMap((id) => allow(['delete'], id)),
 ];
-
-const BUILT_IN_GROUP =
-  /^(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|flowcontrol\.apiserver|internal\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io$/;
-
-/** Whether a definition is likely to stand behind it. Discovery does not say. */
-export function isCustom({ group }: Pick<Resource, 'group'>): boolean {
-  return group.includes('.') && !BUILT_IN_GROUP.test(group);
-}
 
 function shelfPermissions(verbs: string[]): Permission[] {
   const namespace = SHELF_NAMESPACE;

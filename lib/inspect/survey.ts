@@ -1,6 +1,7 @@
 import { messageOf, SyncError } from '../base/errors.ts';
 import { isCluster, type SyncConfig } from '../config/types.ts';
 import { type Discovery, hasCode, type Source } from '../kube/api.ts';
+import { isCustom } from '../kube/resource-names.ts';
 import { checkStandbyNames, resolveName } from '../plan/layout.ts';
 import { planResources } from '../plan/resources.ts';
 import { profileFor } from '../profiles/index.ts';
@@ -8,7 +9,7 @@ import { pipelineFor } from '../rules/pipeline.ts';
 import { connectLambda, openCluster, openSource } from '../run/connect.ts';
 import { hasShelf } from '../shelf/view.ts';
 import type { Checkpoint } from '../state/records.ts';
-import { isCustom, type Setup, type Side } from './permissions.ts';
+import type { Setup, Side } from './permissions.ts';
 
 export const PATIENCE_MS = 10_000;
 

@@ -42,7 +42,7 @@ export function suggestResourceName(name: string, resources: Resource[]): string
 
 /** The groups that Kubernetes itself serves under a dotted name, as opposed to add-ons such as metrics.k8s.io. */
 const builtInGroup =
-  /^(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io$/;
+  /^(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|flowcontrol\.apiserver|internal\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io$/;
 
 export const isBuiltInGroup = (group: string): boolean => !group.includes('.') || builtInGroup.test(group);
 
@@ -64,3 +64,6 @@ export function remedyForUnknown(name: string, resources: Resource[]): string {
   const nearest = suggestResourceName(name, resources);
   return nearest ? `write ${nearest}, if that is what you meant` : 'see "kubectl api-resources" for the names';
 }
+
+/** Whether a definition is likely to stand behind it. Discovery does not say. */
+export const isCustom = ({ group }: Pick<Resource, 'group'>): boolean => !isBuiltInGroup(group);

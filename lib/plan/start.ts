@@ -1,10 +1,8 @@
 import { SyncError } from '../base/errors.ts';
 import { isLiteral } from '../base/glob.ts';
 import { isCluster, type SyncConfig } from '../config/types.ts';
-import { PROMOTED_LABEL } from '../copy/stamp.ts';
 import { type Cluster, type Source, unlessCode } from '../kube/api.ts';
 import type { Resource } from '../kube/objects.ts';
-import { listObjects } from '../kube/pager.ts';
 import { NAMESPACES } from '../kube/well-known.ts';
 import { noteEnvironment } from '../profiles/index.ts';
 import type { Profile } from '../profiles/types.ts';
@@ -14,6 +12,7 @@ import { differOnlyInResources, selectionOf, surveyCopies } from './earlier-copi
 import { Halt, liveTarget, newProfile, newSource, newTarget, promoted } from './halt.ts';
 import { identityOf } from './identity.ts';
 import { whyPodsWouldRun } from './live-target.ts';
+import { isPromoted, refuseEarlyFailback } from './promotion.ts';
 
 /** A sync that is about to start: its clusters as they answer now, and its state. */
 export interface Start {
@@ -81,6 +80,7 @@ export async function checkStart(start: Start): Promise<Findings> {
     throw new SyncError({ object: `sync ${sync.name}, target ${target.endpoint}`, cause, remedy });
   }
   const read = start.copied.flatMap((each) => each.source ?? []);
+  if (isFirstContact) await refuseEarlyFailback(sync, source, read, start.signal);
   const standingNotes = await noteMissingNamespaces(sync, source, read, start.signal);
   if (!isFirstContact) return { notes: [], standingNotes, copies };
   const notes = (await profile.checkTarget?.(target, start.served)) ?? [];
@@ -131,18 +131,15 @@ export function standingStop(sync: SyncConfig, saved: Checkpoint, control: Contr
     : undefined;
 }
 
-/** Throws `Halt` where any object in the target bears the mark of this sync's promotion. */
+/** Throws `Halt` where any object in the target bears the mark of this sync's whole promotion. */
 export async function refusePromoted(
   start: Pick<Start, 'sync' | 'target' | 'copied' | 'signal'>,
   { ofCache = false } = {},
 ): Promise<void> {
   const { sync, target, copied, signal } = start;
-  const options = { labelSelector: `${PROMOTED_LABEL}=${sync.name}`, metadataOnly: true, limit: 1, ofCache, signal };
-  const hasMark = async (resource: Resource): Promise<boolean> =>
-    !(await listObjects(target, resource, options).next()).done;
   // A resource that cannot be listed reports its own failure, and nothing is written to it.
-  const lists = copied.map((each) => unlessCode(hasMark(each.target), 403, 404, 500, 503));
-  if ((await Promise.all(lists)).includes(true)) throw promoted();
+  const resources = copied.map((each) => each.target);
+  if (await isPromoted(target, sync.name, resources, { ofCache, signal })) throw promoted();
 }
 
 /** A note for each namespace that `select` names and the source lacks, which is most likely a typo. */

@@ -70,6 +70,8 @@ export interface Shelving {
   besideForeign?: boolean;
   /** True where that object must then be deleted, because the sync stops what it relies on. */
   displaces?(live: KubeObject, context: RuleContext): Promise<boolean>;
+  /** True where a target object is part of something that the sync leaves running, so a failback must leave it too. */
+  servesTarget?(live: KubeObject, context: RuleContext): Promise<boolean>;
 }
 
 /**
@@ -103,6 +105,8 @@ export interface KindRule {
    * Annotations of its own start with `kube-syncer/`.
    */
   shape?(copy: KubeObject, source: KubeObject): void;
+  /** For a kind that waits for promotion: holds, in place, an object of the target that has no source to be shaped from. */
+  hold?(live: KubeObject): void;
   /** Edits the desired copy with what depends on the target, such as UIDs. It runs before each create or update. */
   resolve?(desired: KubeObject, context: RuleContext): Promise<void>;
   /** Edits the body of a POST. `keep` or `merge` must then preserve the edit in updates. */

@@ -72,7 +72,7 @@ async function readCopies(
 ): Promise<{ copies: Copy[]; namespaces: Record<string, string> }> {
   const [kinds, served] = [new Kinds(), distinctResources((await target.discover()).resources)];
   const resourceOf = (id: string): Resource => served.get(id) ?? kinds.named(id);
-  const surveyed = await survey(target, sync, undefined);
+  const surveyed = await survey({ target, sync });
   for (const { resource, cause } of surveyed.failures) {
     if (!resource.startsWith('*') && !choice.isTouchedBy(resourceOf(resource))) continue;
     throw refuse(`its copies of ${resource} cannot be read: ${cause}`, 'mend that, or name a kind that can be read');
@@ -91,7 +91,7 @@ async function readCopies(
     const isInPlace = !there || here === (getField(sync.namespaceMap, there) ?? there);
     if (isInPlace || !copies.has(label)) copies.set(label, { resource, object, stamp });
   };
-  for (const id of new Set(surveyed.copies.map(({ resource }) => resource.id))) {
+  for (const id of new Set(surveyed.copies.flatMap(({ resource, state }) => (state === 'live' ? resource.id : [])))) {
     const resource = served.get(id);
     if (!resource || !(choice.mayInclude(resource) || id === NAMESPACES)) continue;
     for await (const object of listObjects(target, resource, { labelSelector: `${SYNC_LABEL}=${sync.name}` })) {

@@ -108,6 +108,8 @@ export const checkpointSchema = z.looseObject({
   notes: z.array(z.string()).optional(),
   /** Recent deletes as [time, count], for the guard. */
   deletes: z.array(z.tuple([z.number(), z.number()])).optional(),
+  /** The target's namespaces that the holder knows to be promoted, and no longer writes to. */
+  promotedNamespaces: z.array(z.string()).optional(),
   /** Names the whole set of held deletes, listed or not. */
   heldDigest: z.string().optional(),
   resources: z.record(z.string(), resourceStateSchema),
@@ -118,6 +120,8 @@ export const controlSchema = z.looseObject({
   paused: z.boolean().optional(),
   /** Set by `promote`, for good. */
   promotedAt: z.number().optional(),
+  /** Set by `promote --namespace`: the namespaces of that target, and when the first was promoted. */
+  promotedParts: z.looseObject({ targetId: z.string(), namespaces: z.array(z.string()), since: z.number() }).optional(),
   /** A new value asks for a resync. */
   resync: z.string().optional(),
   /** Digests of the held deletes that an operator has released. */

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import { SyncError } from '../../base/errors.ts';
-import { formatDuration } from '../../config/duration.ts';
+import { parseDuration } from '../../config/duration.ts';
 import { promote } from '../../failover/promote.ts';
-import type { PromotionReport } from '../../failover/report.ts';
 import { openCluster, openStore, withOpened } from '../../run/connect.ts';
 import { loadSync } from '../choose-syncs.ts';
 import { type SharedFlags, withSharedFlags } from '../flags.ts';
-import { count, EXIT, exitWith, formatTable, print, printJson, warn } from '../output.ts';
+import { EXIT, exitWith, print, printJson, warn } from '../output.ts';
+import { promotionLines } from '../promotion-view.ts';
 import { confirm } from '../terminal.ts';
 
 interface PromoteFlags extends SharedFlags {
@@ -14,28 +14,51 @@ interface PromoteFlags extends SharedFlags {
   dryRun?: boolean;
   force?: boolean;
   sourceId?: string[];
+  namespace?: string[];
+  wave?: string[];
+  wait?: boolean;
+  timeout?: string;
+  includeDeleted?: boolean;
 }
+
+const another = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export function define(command: Command): void {
   withSharedFlags(command, {
     description:
-      'Stops a standby sync for good, and starts the workloads that it holds in the target. It needs no source, ' +
+      'Stops a standby sync for good, and starts what it holds in the target: operators and webhook backends, then ' +
+      'the workloads, then the webhooks. It needs no source, ' +
       'cannot be undone, and can be run again after an interruption. Volume data and traffic are yours to move.',
     examples: [
       ['See what would start, and how stale the target is', 'promote --sync east-to-west --dry-run'],
-      ['Take over', 'promote --sync east-to-west'],
+      ['Take over, and follow each stage until it is ready', 'promote --sync east-to-west --wait'],
+      ['Move one namespace, while the rest stays a standby', 'promote --sync east-to-west --namespace shop'],
       ['With nothing but the target', 'promote --force --target west.yaml --sync east-to-west --yes'],
     ],
-    footer: 'Exit codes:\n  0  promoted\n  1  some objects could not be promoted\n  2  an error, or cancelled',
+    footer:
+      'Exit codes:\n  0  promoted\n  1  some objects could not be promoted, or were not ready in time\n  2  an error, or cancelled',
   })
     .option('-y, --yes', 'do not ask')
     .option('--dry-run', 'show what would happen, and change nothing')
+    .option('-n, --namespace <name>', 'promote only this namespace; repeat it for more', another)
+    .option('--wave <name>', 'promote only the namespaces of this wave of standby.waves; repeat it for more', another)
+    .option('--wait', 'begin each stage once the last is ready, and report the time to recover')
+    .option(
+      '--timeout <duration>',
+      "the longest wait for a stage (default: 10m; without --wait, 2m for webhooks' backends)",
+    )
+    .option('--include-deleted', 'also start what the source has deleted, where the guard holds that delete')
     .option('--force', 'go on even if the state is lost or out of reach')
     .option('--source-id <id...>', 'whose copies to promote, where syncs of one name have several sources')
     .action(runPromote);
 }
 
 async function runPromote(flags: PromoteFlags): Promise<void> {
+  const timeoutMs = flags.timeout === undefined ? undefined : parseDuration(flags.timeout);
+  if (flags.timeout !== undefined && !timeoutMs) {
+    const cause = `"${flags.timeout}" is not a duration above zero`;
+    throw new SyncError({ object: '--timeout', cause, remedy: 'give one such as 90s or 10m' });
+  }
   const { sync, state, file } = await loadSync(flags, { sides: ['target'], check: 'schema' });
   if (sync.profile !== 'standby' && (file || flags.profile)) {
     throw new SyncError({
@@ -54,43 +77,20 @@ async function runPromote(flags: PromoteFlags): Promise<void> {
       force: flags.force,
       sourceIds: flags.sourceId,
       dryRun: flags.dryRun,
+      namespaces: flags.namespace,
+      waves: flags.wave,
+      includeDeleted: flags.includeDeleted,
+      wait: flags.wait,
+      timeoutMs,
       onProgress: warn,
       async confirm(plan) {
-        if (!flags.yes) warn(...describe(plan, 'Would promote'));
-        await confirm(`Stop ${sync.name} for good, and start its workloads in ${target.endpoint}?`, flags);
+        if (!flags.yes) warn(...promotionLines(plan, 'Would promote'));
+        const where = plan.namespaces ? ` in ${plan.namespaces.join(', ')}` : '';
+        await confirm(`Stop ${sync.name} for good${where}, and start its workloads in ${target.endpoint}?`, flags);
       },
     });
     if (flags.json) printJson(report);
-    else print(...describe(report, report.dryRun ? 'Would promote' : 'Promoted'));
-    if (report.failures.length > 0) exitWith(EXIT.notInStep);
+    else print(...promotionLines(report, report.dryRun ? 'Would promote' : 'Promoted'));
+    if (report.failures.length + report.notReady.length > 0) exitWith(EXIT.notInStep);
   });
-}
-
-function describe(report: PromotionReport, verb: string): string[] {
-  const { sync, promoted, restored, failures, notes } = report;
-  const rows = restored.map(({ resource, key, changes }) => [resource, key, changes.join(', ')]);
-  return [
-    ...(rows.length > 0 ? [...formatTable(['RESOURCE', 'OBJECT', 'RESTORES'], rows), ''] : []),
-    `${verb} ${count(promoted, 'object')} of sync ${sync}.`,
-    ...describeFreshness(report),
-    ...notes.map((note) => `note: ${note}`),
-    ...failures.map(({ resource, key, cause }) => `not promoted: ${resource}${key ? ` ${key}` : ''}: ${cause}`),
-    ...(failures.length > 0 ? ['Mend these, and run promote again.'] : []),
-  ];
-}
-
-function describeFreshness(report: PromotionReport): string[] {
-  const { currentAt, stalenessSeconds, lastWriteAt, parkedCount, heldCount } = report;
-  const unknown = parkedCount === null ? 'without the state' : 'because its first copy was not complete';
-  const lastWrite = lastWriteAt ? ` The sync last wrote to it at ${lastWriteAt}.` : '';
-  const lines = [
-    stalenessSeconds === null
-      ? `How stale the target was is unknown ${unknown}.${lastWrite}`
-      : `The target was at most ${formatDuration(Math.ceil(stalenessSeconds) * 1000)} stale: it was current at ${currentAt}.`,
-  ];
-  if (parkedCount || heldCount) {
-    const counts = `${count(parkedCount ?? 0, 'parked object')} and ${count(heldCount ?? 0, 'held delete')}`;
-    lines.push(`It was not in step: ${counts}, which "kube-syncer status" lists.`);
-  }
-  return lines;
 }

@@ -61,22 +61,25 @@ function withoutLargest(managers: ManagedFieldsEntry[]): ManagedFieldsEntry[] {
   return managers.map((entry, index) => (index === largest ? { ...entry, fieldsV1: undefined } : entry));
 }
 
+/** True for a person's tool, as opposed to a controller that adds to objects or reports their status. */
+export function isAuthor({ manager, fieldsV1 = {} }: ManagedFieldsEntry, { metadata }: KubeObject): boolean {
+  const all = metadata.managedFields ?? [];
+  if (/^(kubectl|helm)/.test(manager ?? '') || all.length === 1) return true;
+  if (all.some((entry) => entry.manager === manager && isOfStatus(entry))) return false;
+  const wroteContent = Object.keys(fieldsV1).some((field) => field !== 'f:metadata' && field !== 'f:status');
+  return wroteContent || childOf(fieldsV1['f:metadata'], 'f:labels') !== undefined;
+}
+
 /** A controller adds its finalizer again by itself, and where it does not run, nothing would ever take that off. */
-export function finalizersByPeople({ metadata: { finalizers = [], managedFields } }: KubeObject): string[] {
-  const reportsStatus = (name: string | undefined): boolean =>
-    managedFields?.some((entry) => entry.manager === name && isOfStatus(entry)) ?? false;
-  const isAuthor = ({ manager, fieldsV1 = {} }: ManagedFieldsEntry): boolean => {
-    if (/^(kubectl|helm)/.test(manager ?? '') || managedFields?.length === 1) return true;
-    const wroteContent = Object.keys(fieldsV1).some((field) => field !== 'f:metadata' && field !== 'f:status');
-    return (wroteContent || childOf(fieldsV1['f:metadata'], 'f:labels') !== undefined) && !reportsStatus(manager);
-  };
+export function finalizersByPeople(source: KubeObject): string[] {
+  const { finalizers = [], managedFields } = source.metadata;
   const wrote = ({ fieldsV1 }: ManagedFieldsEntry, name: string): unknown =>
     ['f:metadata', 'f:finalizers', `v:${JSON.stringify(name)}`].reduce<unknown>(childOf, fieldsV1);
   return finalizers.filter(
     (name) =>
       !SET_BY_KUBERNETES.test(name) &&
       // A manifest in a file has no managers, and a person wrote all of it.
-      (!managedFields?.length || managedFields.some((entry) => wrote(entry, name) && isAuthor(entry))),
+      (!managedFields?.length || managedFields.some((entry) => wrote(entry, name) && isAuthor(entry, source))),
   );
 }
 

@@ -6,10 +6,12 @@ import type { KindRule, Profile } from '../types.ts';
 import { addAnchor, dropAnchor } from './anchor.ts';
 import { noteAuthors } from './authors.ts';
 import { leftToTarget } from './controller-made.ts';
+import { dropRemovedMetadata, holdInPlace } from './failback.ts';
 import { AT_ZERO, HOLDS, withoutHolds } from './holds.ts';
 import { DEFAULT_RESOURCES, refusal } from './resources.ts';
 import { RULES } from './rules.ts';
-import { shelvingRule } from './shelving.ts';
+import { isAmong, shelvingRule } from './shelving.ts';
+import { noteReadyCondition } from './started.ts';
 import { claimRule, wasMadeForCopiedSet } from './storage.ts';
 import { workloadRules } from './workloads.ts';
 
@@ -25,6 +27,7 @@ export function standbyProfile(sync: SyncConfig): Profile {
   function rule(resource: Resource): KindRule {
     const own = rules.get(resource.id) ?? shelvingRule(sync, resource);
     const holds = (HOLDS.get(resource.id) ?? []).filter((hold) => !(keepsRunning && AT_ZERO.includes(hold)));
+    const kept = Object.entries(sync.keepFields).flatMap(([name, paths]) => (isAmong([name], resource) ? paths : []));
     const held: KindRule = {
       ...own,
       onNewUid: 'update',
@@ -35,7 +38,13 @@ export function standbyProfile(sync: SyncConfig): Profile {
         for (const hold of holds) hold.apply(copy);
         // The source may be a standby too.
         dropAnchor(copy);
+        if (own.shelf) noteReadyCondition(copy, source);
         noteAuthors(resource.id, copy, source);
+      },
+      hold: holds.length > 0 ? (live) => holdInPlace(holds, live) : undefined,
+      merge(next, live, desired) {
+        if (sync.standby.failback) dropRemovedMetadata(next, live, desired, kept);
+        own.merge?.(next, live, desired);
       },
       async resolve(desired, context) {
         await own.resolve?.(desired, context);

@@ -1,10 +1,10 @@
 import type { SyncConfig } from '../../config/types.ts';
-import { readStamp } from '../../copy/stamp.ts';
+import { PROMOTED_LABEL, readStamp } from '../../copy/stamp.ts';
 import { unlessCode } from '../../kube/api.ts';
 import type { KubeObject, ObjectName, Resource } from '../../kube/objects.ts';
 import { isBuiltInGroup, resolveResourceName } from '../../kube/resource-names.ts';
 import type { KindRule, RuleContext } from '../types.ts';
-import { valuesAt } from './pod-needs.ts';
+import { backendsOf } from './policies.ts';
 import { POLICY_RESOURCES } from './resources.ts';
 
 /** After the Services that they call, and before the workloads behind those are stopped. */
@@ -13,14 +13,11 @@ const POLICY_RANK = 5;
 export const isAmong = (names: string[] | undefined, resource: Resource): boolean =>
   names?.some((name) => resolveResourceName(name, [resource]).length > 0) ?? false;
 
-/** The Services that a webhook configuration or an APIService calls. */
-function backendsOf(policy: KubeObject): ObjectName[] {
-  const paths = ['webhooks.*.clientConfig.service', 'spec.service'];
-  return paths.flatMap((path) => valuesAt(policy, path.split('.'))).filter(Boolean) as ObjectName[];
-}
+const servicesOf = (resource: string, policy: KubeObject): ObjectName[] =>
+  backendsOf(resource, policy).flatMap(({ service }) => service ?? []);
 
-async function callsCopy(sync: string, live: KubeObject, context: RuleContext): Promise<boolean> {
-  for (const { namespace, name } of backendsOf(live)) {
+async function callsCopy(sync: string, services: ObjectName[], context: RuleContext): Promise<boolean> {
+  for (const { namespace, name } of services) {
     const service = await unlessCode(context.readTarget({ resource: 'services', namespace, name }), 403);
     if (service && readStamp(sync, 'services', service.metadata)) return true;
   }
@@ -37,12 +34,22 @@ export function shelvingRule({ name, standby, resources, onConflict }: SyncConfi
     (keepsRunning && (!isPolicy || isAmong(resources, resource)));
   if (!isPolicy || isLive) return { shelf: { takesNew: !isLive } };
   const stopsBackends = onConflict === 'adopt' && !keepsRunning;
+  const displaces = async (live: KubeObject, context: RuleContext): Promise<boolean> => {
+    const services = servicesOf(resource.id, live);
+    // A URL does not say where it leads, but a policy that went over at the failover belongs with the workloads.
+    const wentOver = standby.failback && context.source.metadata.labels?.[PROMOTED_LABEL] === standby.failback.of;
+    return (wentOver && services.length === 0) || callsCopy(name, services, context);
+  };
   return {
     rank: POLICY_RANK,
     shelf: {
       takesNew: true,
       besideForeign: true,
-      displaces: stopsBackends ? (live, context) => callsCopy(name, live, context) : undefined,
+      displaces: stopsBackends ? displaces : undefined,
+      async servesTarget(live, context) {
+        const services = servicesOf(resource.id, live);
+        return services.length > 0 && !(await callsCopy(name, services, context));
+      },
     },
   };
 }

@@ -1,0 +1,34 @@
+import { PROMOTED_LABEL, partLabel } from '../copy/stamp.ts';
+import { type Cluster, hasCode } from '../kube/api.ts';
+import { coreResource } from '../kube/well-known.ts';
+
+// The target itself says which namespaces were promoted ahead of the rest, so that a sync without state knows too.
+
+const NAMESPACE = coreResource('Namespace', { namespaced: false });
+const TRIES = 10;
+
+/** Comes before any object in them is started. From then on the sync writes nothing there. */
+export function markParts(target: Cluster, sync: string, namespaces: string[]): Promise<void> {
+  return relabel(target, namespaces, { [partLabel(sync)]: sync });
+}
+
+/** Turns the marks of the parts into that of a whole promotion, which may have found nothing else left to mark. */
+export function closeParts(target: Cluster, sync: string, namespaces: string[]): Promise<void> {
+  return relabel(target, namespaces, { [partLabel(sync)]: undefined, [PROMOTED_LABEL]: sync });
+}
+
+async function relabel(target: Cluster, namespaces: string[], labels: Record<string, string | undefined>) {
+  for (const name of namespaces) {
+    for (let tries = 1; ; tries++) {
+      const live = await target.get(NAMESPACE, { name });
+      if (!live || Object.entries(labels).every(([key, value]) => live.metadata.labels?.[key] === value)) break;
+      live.metadata.labels = Object.assign({ ...live.metadata.labels }, labels);
+      try {
+        await target.replace(NAMESPACE, live);
+        break;
+      } catch (error) {
+        if (!hasCode(error, 404, 409) || tries === TRIES) throw error;
+      }
+    }
+  }
+}

@@ -1,0 +1,92 @@
+import { causeOf } from '../apply/failures.ts';
+import type { Clock } from '../base/clock.ts';
+import { Refusal } from '../base/errors.ts';
+import type { JsonObject } from '../base/json.ts';
+import { HELPER_PREFIX, PREFIX, tagOf } from '../copy/stamp.ts';
+import { ApiError, type Cluster, unlessCode } from '../kube/api.ts';
+import { apiVersionOf, type KubeObject, type Resource } from '../kube/objects.ts';
+import { coreResource, IGNORE } from '../kube/well-known.ts';
+
+// Only the API server knows whether it can reach a webhook and trusts its certificate. So it is given the webhook under
+// a rule that matches nothing but one dry run, and that dry run is made.
+
+const PROBE_LABEL = `${PREFIX}probe`;
+const NAMESPACE = coreResource('Namespace', { namespaced: false });
+const LOAD_POLL_MS = 50;
+const LOAD_POLLS = 200;
+
+/** The call never got an HTTP reply. Any reply, even an error about a kind that it did not expect, shows a server. */
+const NO_REPLY = /failed to call webhook: (Post ".*)/;
+
+export interface ProbeTools {
+  target: Cluster;
+  clock: Clock;
+}
+
+/** Why the target's API server cannot call one of `webhooks`, of a configuration of `resource`. Undefined if it can. */
+export async function whyUnreachable(
+  { target, clock }: ProbeTools,
+  resource: Resource,
+  of: string,
+  webhooks: JsonObject[],
+): Promise<string | undefined> {
+  const name = `${HELPER_PREFIX}probe-${tagOf(`${resource.id} ${of}`)}`;
+  const run = tagOf(`${name} ${clock.now()}`);
+  // A webhook that is sure to fail, without a connection, shows when the server has loaded the configuration.
+  const loaded = { clientConfig: { service: { namespace: 'default', name } }, admissionReviewVersions: ['v1'] };
+  const hookName = (index: number): string => `${index}.${run}.probe.kube-syncer`;
+  const probes = [loaded, ...webhooks].map(({ clientConfig, admissionReviewVersions }, index) => ({
+    name: hookName(index),
+    clientConfig,
+    admissionReviewVersions,
+    sideEffects: 'None',
+    failurePolicy: 'Fail',
+    timeoutSeconds: 5,
+    objectSelector: { matchLabels: { [PROBE_LABEL]: hookName(index) } },
+    rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: [NAMESPACE.plural] }],
+  }));
+
+  /** The server's error about this probe's webhook, if it had one. */
+  const call = async (index: number): Promise<string | undefined> => {
+    const metadata = { name, labels: { [PROBE_LABEL]: hookName(index) } };
+    try {
+      await target.create(NAMESPACE, { apiVersion: 'v1', kind: NAMESPACE.kind, metadata }, { dryRun: true });
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      if (error.message.includes(hookName(index))) return error.message;
+      // A mutating webhook is called first, so a later stage of admission may be what refused the Namespace.
+      if (index > 0) return undefined;
+      if (error.status.code === 401) throw error;
+      refusal = causeOf(error);
+      return undefined;
+    }
+  };
+  let refusal: string | undefined;
+  const remove = () => unlessCode(target.delete(resource, { name }, { preconditions: {} }), 404);
+
+  const metadata = { name, annotations: { [IGNORE]: 'true' } };
+  const configuration: KubeObject = {
+    apiVersion: apiVersionOf(resource),
+    kind: resource.kind,
+    metadata,
+    webhooks: probes,
+  };
+  // A run that was cut short may have left one.
+  await remove();
+  await target.create(resource, configuration);
+  try {
+    for (let polls = 0; !(await call(0)); polls++) {
+      if (polls === LOAD_POLLS)
+        throw new Refusal(`its backend could not be tried: ${refusal ?? 'no webhook was called'}`);
+      await clock.sleep(LOAD_POLL_MS);
+    }
+    for (const [index, { name: hook }] of webhooks.entries()) {
+      const [, cause] = NO_REPLY.exec((await call(index + 1)) ?? '') ?? [];
+      if (cause) return `the API server cannot call ${hook}: ${cause.replace(/ \(\d+ \w+\)$/, '')}`;
+    }
+    return undefined;
+  } finally {
+    await remove();
+  }
+}
