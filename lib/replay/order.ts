@@ -10,7 +10,8 @@ const MOST_IN_FLIGHT = 5000;
 export function effectOf({ event, resource }: RecordedEvent): 'arrives' | 'room' | 'none' {
   if (kindIdOf(resource) !== '/Pod') return 'room';
   if (event === 'Add') return 'arrives';
-  return event === 'Delete' || isFinished(resource) ? 'room' : 'none';
+  // Spreading stops counting a Pod as soon as it terminates.
+  return event === 'Delete' || isFinished(resource) || resource.metadata.deletionTimestamp ? 'room' : 'none';
 }
 
 /** The events that the engine has in hand. It applies them in any order, and folds those of one object into one. */

@@ -65,6 +65,8 @@ function gangOf(object: KubeObject): string | undefined {
     // Volcano adds podgroup-UID to Pods that have no gang, after they are made and anew in each rollout.
     if (gang && gang !== 'podgroup') return gang;
   }
-  const reference = template?.spec.workloadRef;
-  return isJsonObject(reference) && typeof reference.name === 'string' ? reference.name : undefined;
+  const { workloadRef, schedulingGroup } = template?.spec ?? {};
+  const name =
+    (isJsonObject(workloadRef) && workloadRef.name) || (isJsonObject(schedulingGroup) && schedulingGroup.podGroupName);
+  return typeof name === 'string' ? name : undefined;
 }

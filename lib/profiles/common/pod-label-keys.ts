@@ -6,15 +6,20 @@ import { podSpec, type SelectingTerm } from './pod-types.ts';
  * Pod where that has been done already. This undoes it, so that the target arrives at the source's selector.
  */
 export function unmergeLabelKeys(pod: KubeObject): void {
+  for (const term of selectingTerms(pod)) {
+    unmerge(term, 'mismatchLabelKeys', 'NotIn', pod.metadata.labels);
+    unmerge(term, 'matchLabelKeys', 'In', pod.metadata.labels);
+  }
+}
+
+/** All by which a Pod selects other Pods. */
+export function selectingTerms(pod: KubeObject): SelectingTerm[] {
   const { affinity, topologySpreadConstraints } = podSpec(pod);
   const terms = [affinity?.podAffinity, affinity?.podAntiAffinity].flatMap((rules) => [
     ...(rules?.requiredDuringSchedulingIgnoredDuringExecution ?? []),
     ...(rules?.preferredDuringSchedulingIgnoredDuringExecution ?? []).map((rule) => rule.podAffinityTerm),
   ]);
-  for (const term of [...terms, ...(topologySpreadConstraints ?? [])]) {
-    unmerge(term, 'mismatchLabelKeys', 'NotIn', pod.metadata.labels);
-    unmerge(term, 'matchLabelKeys', 'In', pod.metadata.labels);
-  }
+  return [...terms, ...(topologySpreadConstraints ?? [])].flatMap((term) => term ?? []);
 }
 
 function unmerge(

@@ -8,5 +8,7 @@ export const PLACEMENT = 'kube-syncer/placement';
 export const PREEMPTIONS = 'kube-syncer/preemptions';
 /** How often the Pod was brought back because its node left the target. Absent: never. */
 export const DISPLACEMENTS = 'kube-syncer/displacements';
+/** When a Pod began to wait, where its copy was made anew while it waited. */
+export const WAITING_SINCE = 'kube-syncer/waiting-since';
 
 export type Placement = 'baseline' | 'pinned' | 'scheduler' | 'kept';

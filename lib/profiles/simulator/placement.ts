@@ -6,9 +6,10 @@ import { managersOf } from '../common/managers.ts';
 import { annotate, dropAnnotations } from '../common/metadata.ts';
 import { isFinished, type PodSpec, podSpec, podStatus } from '../common/pod-types.ts';
 import type { CreateContext } from '../types.ts';
-import { PLACEMENT, type Placement, PREEMPTIONS } from './annotations.ts';
+import { DISPLACEMENTS, PLACEMENT, type Placement, PREEMPTIONS, WAITING_SINCE } from './annotations.ts';
 import { runsControllers } from './controllers.ts';
 import { closeGate } from './finished.ts';
+import { dropTopologyLabels } from './topology-labels.ts';
 
 /** Marks the API's view of a static Pod. The server demands a node wherever it is set. */
 export const STATIC_POD = 'kubernetes.io/config.mirror';
@@ -76,6 +77,7 @@ async function decide(sync: SyncConfig, context: CreateContext): Promise<Decisio
   if (isFinished(source)) return first;
   if (!context.lost) return previous ? decideAfterEdit(first, previous) : first;
   if (first.placement === 'pinned') return HELD;
+  if (previous && placementOf(previous) === 'scheduler' && !podSpec(previous).nodeName) return HANDED_OVER;
   // Both schedulers may have preempted it. On its way out of the source, it must not take room on another node.
   if (nodeName && source.metadata.deletionTimestamp) return HELD;
   if (wasPreempted(previous)) return HANDED_OVER;
@@ -98,9 +100,25 @@ export function holdToNode(spec: PodSpec, name: string): void {
   };
 }
 
-function countPreemptions(previous: KubeObject | undefined): number {
-  if (!previous) return 0;
-  return (Number(previous.metadata.annotations?.[PREEMPTIONS]) || 0) + (wasPreempted(previous) ? 1 : 0);
+/** The copy lost its place because its Node went away, or was tainted against it. */
+async function wasDisplaced(copy: KubeObject, context: CreateContext): Promise<boolean> {
+  const { nodeName } = podSpec(copy);
+  if (!context.lost || !nodeName || wasPreempted(copy)) return false;
+  return disruptionOf(copy) !== undefined || !(await context.readTarget({ resource: 'nodes', name: nodeName }));
+}
+
+/** Hands on to a new copy what has befallen the Pod in the target, for `compare`. */
+async function carryHistory(body: KubeObject, earlier: KubeObject, context: CreateContext): Promise<void> {
+  const { annotations, creationTimestamp } = earlier.metadata;
+  const count = (key: string, happened: boolean): void => {
+    const times = (Number(annotations?.[key]) || 0) + Number(happened);
+    if (times > 0) annotate(body, key, String(times));
+  };
+  count(PREEMPTIONS, wasPreempted(earlier));
+  const seeksAnotherNode = placementOf(body) === 'scheduler' && !isFinished(context.source);
+  count(DISPLACEMENTS, seeksAnotherNode && (await wasDisplaced(earlier, context)));
+  const since = annotations?.[WAITING_SINCE] ?? creationTimestamp;
+  if (since && !podSpec(earlier).nodeName) annotate(body, WAITING_SINCE, since);
 }
 
 /** Decides, once for each copy, whether it starts on the source's node. */
@@ -109,8 +127,8 @@ export async function place(body: KubeObject, context: CreateContext, sync: Sync
   const { nodeName } = podSpec(context.source);
   const { placement, node } = await decide(sync, context);
   annotate(body, PLACEMENT, placement);
-  const preemptions = countPreemptions(earlierCopy(sync.name, context));
-  if (preemptions > 0) annotate(body, PREEMPTIONS, String(preemptions));
+  const earlier = earlierCopy(sync.name, context);
+  if (earlier) await carryHistory(body, earlier, context);
   const finished = isFinished(context.source);
   if (nodeName && node === 'bound' && !(finished && (await runsControllers(context)))) {
     spec.nodeName = nodeName;
@@ -118,6 +136,7 @@ export async function place(body: KubeObject, context: CreateContext, sync: Sync
   }
   delete spec.nodeName;
   dropAnnotations(body, STATIC_POD);
+  if (nodeName && node === 'free') dropTopologyLabels(body, context.source);
   if (nodeName && node === 'held') holdToNode(spec, nodeName);
   if (finished) closeGate(body);
 }

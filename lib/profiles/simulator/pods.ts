@@ -6,11 +6,14 @@ import { annotate, dropAnnotations } from '../common/metadata.ts';
 import { isFinished, type PodStatus, podSpec, podStatus } from '../common/pod-types.ts';
 import { basePodRule, bindingStep, cannotBind } from '../common/pods.ts';
 import type { KindRule, RuleContext, Step } from '../types.ts';
-import { PLACEMENT, PREEMPTIONS, SOURCE_NODE } from './annotations.ts';
+import { DISPLACEMENTS, PLACEMENT, PREEMPTIONS, SOURCE_NODE, WAITING_SINCE } from './annotations.ts';
 import { runsControllers } from './controllers.ts';
 import { finishingSteps, isGated } from './finished.ts';
+import { NATIVE_GANG_RESOURCES, nativeGangOf } from './gangs.ts';
+import { takeHeldSize } from './held-size.ts';
 import { isPinned, place, placementOf, STATIC_POD } from './placement.ts';
 import { SPREADING_RESOURCES, spreadingNeeds } from './spreading.ts';
+import { keepTopologyLabels } from './topology-labels.ts';
 
 /** A running Pod gets no status, so that it costs one write and its kubelet's reports cost none. */
 function statusForScheduler(source: KubeObject): PodStatus | undefined {
@@ -36,7 +39,7 @@ function followsSource(live: KubeObject): boolean {
 
 /** What was decided when the copy was made outlives every update. */
 function keepDecision(next: KubeObject, live: KubeObject, desired: KubeObject): void {
-  for (const key of [PLACEMENT, PREEMPTIONS, STATIC_POD]) {
+  for (const key of [PLACEMENT, PREEMPTIONS, DISPLACEMENTS, WAITING_SINCE, STATIC_POD]) {
     const value = live.metadata.annotations?.[key];
     if (value === undefined) dropAnnotations(next, key);
     else annotate(next, key, value);
@@ -59,8 +62,8 @@ export function podRule(sync: SyncConfig, resource: Resource): KindRule {
   const base = basePodRule(resource);
   return {
     ...base,
-    needs: (pod) => [...base.needs(pod), ...spreadingNeeds(pod)],
-    needsResources: [...base.needsResources, ...SPREADING_RESOURCES],
+    needs: (pod) => [...base.needs(pod), ...spreadingNeeds(pod), ...[nativeGangOf(pod) ?? []].flat()],
+    needsResources: [...base.needsResources, ...SPREADING_RESOURCES, ...NATIVE_GANG_RESOURCES],
     restoresCopies: true,
     shape(copy, source) {
       const spec = podSpec(copy);
@@ -71,6 +74,7 @@ export function podRule(sync: SyncConfig, resource: Resource): KindRule {
         annotate(copy, PLACEMENT, sync.placement === 'keep' ? 'kept' : 'scheduler');
       }
       delete spec.ephemeralContainers;
+      takeHeldSize(spec, source);
       const status = statusForScheduler(source);
       if (status) copy.status = status;
     },
@@ -84,6 +88,7 @@ export function podRule(sync: SyncConfig, resource: Resource): KindRule {
     merge(next, live, desired) {
       base.merge(next, live, desired);
       keepDecision(next, live, desired);
+      if (placementOf(next) === 'scheduler') keepTopologyLabels(next, live);
     },
     mergeStatus: (desired, live) => ({ ...podStatus(live), ...desired }),
     mustRecreate: (desired, live) =>

@@ -3,7 +3,7 @@ import type { SyncConfig } from '../../config/types.ts';
 import type { Resource } from '../../kube/objects.ts';
 import { completeRule, IRREPLACEABLE } from '../common/completion.ts';
 import { namesImmutableField } from '../common/immutable.ts';
-import { namespaceNeeds, unenforcedNamespaceRule } from '../common/namespaces.ts';
+import { namespaceNeeds } from '../common/namespaces.ts';
 import { PRIORITY_CLASSES, RUNTIME_CLASSES } from '../common/pod-classes.ts';
 import { RESOURCE_CLAIMS } from '../common/pods.ts';
 import { STORAGE_CLASSES } from '../common/volumes.ts';
@@ -12,6 +12,8 @@ import type { KindRule } from '../types.ts';
 import { budgetRule } from './budgets.ts';
 import { leaveCloudAlone } from './cloud.ts';
 import { deviceClaimRule } from './device-claims.ts';
+import { gangRules } from './gangs.ts';
+import { namespaceRule } from './namespaces.ts';
 import { nodeRule } from './nodes.ts';
 import { noteOwner } from './owners.ts';
 import { podRule } from './pods.ts';
@@ -26,7 +28,7 @@ const description: KindRule = { recreatesFor: namesImmutableField };
 
 const schedulerInputs = new Map<string, Entry>(
   Object.entries({
-    namespaces: unenforcedNamespaceRule,
+    namespaces: namespaceRule,
     // Admission asks only that it exists, and a controller manager makes its own in kube-system.
     serviceaccounts: { rank: -1, isShared: () => true },
     [PRIORITY_CLASSES]: { ...description, rank: -1 },
@@ -35,6 +37,7 @@ const schedulerInputs = new Map<string, Entry>(
     pods: podRule,
     services: simulatedServiceRule,
     ...spreadingRules,
+    ...gangRules,
     'poddisruptionbudgets.policy': budgetRule,
     [STORAGE_CLASSES]: { ...description, rank: -1 },
     persistentvolumes: volumeRule,

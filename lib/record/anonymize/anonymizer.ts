@@ -1,5 +1,6 @@
-import { isJsonObject, type JsonObject } from '../../base/json.ts';
+import { cloneJson, isJsonObject, type JsonObject } from '../../base/json.ts';
 import type { KubeObject, ObjectMeta, ObjectName, Resource } from '../../kube/objects.ts';
+import { takeHeldSize } from '../../profiles/simulator/held-size.ts';
 import { type KindId, kindIdOf, kindIdOfResource } from '../../sources/catalog.ts';
 import { Pseudonyms } from './pseudonyms.ts';
 import { scrub } from './scrub.ts';
@@ -31,12 +32,19 @@ function podSpec(spec: unknown, podName?: string): JsonObject {
       spec,
       `nodeName nodeSelector affinity tolerations topologySpreadConstraints schedulerName schedulingGates priority
        priorityClassName preemptionPolicy runtimeClassName overhead resources resourceClaims hostNetwork os
-       serviceAccountName restartPolicy terminationGracePeriodSeconds`,
+       serviceAccountName restartPolicy terminationGracePeriodSeconds schedulingGroup workloadRef`,
     ),
     containers: objectsAt(containers)?.map(container),
     initContainers: objectsAt(initContainers)?.map(container),
     volumes: objectsAt(volumes)?.flatMap(volume),
   };
+}
+
+/** The containers' statuses are dropped, so what they say of a resize goes into the spec. */
+function specAtHeldSize(pod: KubeObject): JsonObject {
+  const spec = cloneJson(objectAt(pod.spec));
+  takeHeldSize(spec, pod);
+  return spec;
 }
 
 const whole = ({ apiVersion, kind, metadata, ...body }: KubeObject): JsonObject => body;
@@ -59,9 +67,9 @@ const bodies: Record<KindId, (object: KubeObject) => JsonObject> = {
     spec: pick(spec, 'taints unschedulable'),
     status: pick(status, 'capacity allocatable conditions images phase'),
   }),
-  '/Pod': ({ metadata, spec, status }) => ({
-    spec: podSpec(spec, metadata.name),
-    status: pick(status, 'phase conditions startTime nominatedNodeName resourceClaimStatuses'),
+  '/Pod': (pod) => ({
+    spec: podSpec(specAtHeldSize(pod), pod.metadata.name),
+    status: pick(pod.status, 'phase conditions startTime nominatedNodeName resourceClaimStatuses'),
   }),
   '/Service': ({ spec }) => ({ spec: { ...pick(spec, 'selector'), clusterIP: 'None' } }),
   '/ReplicationController': controller,
@@ -79,7 +87,9 @@ const bodies: Record<KindId, (object: KubeObject) => JsonObject> = {
   'resource.k8s.io/DeviceClass': whole,
   'resource.k8s.io/ResourceClaim': ({ spec, status }) => ({ spec, status: pick(status, 'allocation reservedFor') }),
   'resource.k8s.io/ResourceSlice': whole,
+  'scheduling.k8s.io/PodGroup': ({ spec }) => ({ spec }),
   'scheduling.k8s.io/PriorityClass': whole,
+  'scheduling.k8s.io/Workload': ({ spec }) => ({ spec }),
   'scheduling.volcano.sh/PodGroup': podGroup,
   'scheduling.x-k8s.io/PodGroup': podGroup,
   'storage.k8s.io/CSIDriver': ({ spec }) => ({

@@ -21,7 +21,7 @@ const builtIn = words(`
 /** Kubernetes' own kinds and conditions. A custom one may well carry a company's or a product's name. */
 const standardTerms = words(`
   Node Namespace Pod ReplicationController ReplicaSet Deployment StatefulSet DaemonSet Job CronJob Service Secret ConfigMap
-  PersistentVolume PersistentVolumeClaim VolumeSnapshot ResourceClaim PodGroup Managed Shared Dedicated
+  PersistentVolume PersistentVolumeClaim VolumeSnapshot ResourceClaim PodGroup Workload Managed Shared Dedicated
   PodScheduled Initialized Ready ContainersReady PodReadyToStartContainers DisruptionTarget PodResizePending
   PodResizeInProgress MemoryPressure DiskPressure PIDPressure NetworkUnavailable Resizing FileSystemResizePending
 `);
