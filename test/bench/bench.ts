@@ -15,6 +15,8 @@ export interface Settings {
   largePods: number;
   seconds: number;
   syncs: number;
+  crds: number;
+  memoryMb: number;
   rounds: number;
   rows: string[];
   /** The `dist` folder of another version, whose first copy takes turns with this one's. */

@@ -3,6 +3,7 @@ import { mkdirSync } from 'node:fs';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
+import { DEFAULT_MEMORY_MB } from '../../infra/props.ts';
 import { build } from '../local/deployment.ts';
 import { runScript, UsageError } from '../local/script.ts';
 import { Bench } from './bench.ts';
@@ -19,7 +20,9 @@ Measures the built worker and command line. A missed goal is marked; only a row 
   --nodes N         Nodes in the real source (default: one for 100 Pods)
   --large-pods N    Pods in the row "large" (default 150000)
   --seconds N       Length of a timed phase; the idle window is three of them (default 20)
-  --syncs N         Syncs in the row "many-syncs" (default 50)
+  --syncs N         Syncs in the rows "many-syncs" and "lambda-tick" (default 50)
+  --crds N          CRDs in the row "lambda-crds" (default: 3 for 100 Pods)
+  --memory N        The worker's size in MB, in "lambda-copy" and "lambda-crds" (default ${DEFAULT_MEMORY_MB})
   --rounds N        Times that the rows which compare rates are run; the median counts (default 3)
   --against DIR     In "first-copy" and "own-core", also measure the version that is built in DIR (its dist folder)
   --openb DIR       Instead of the rows, simulate Alibaba's GPU trace, whose nodes.csv and pods.csv are in DIR
@@ -37,6 +40,8 @@ function readFlags() {
       'large-pods': { type: 'string', default: '150000' },
       seconds: { type: 'string', default: '20' },
       syncs: { type: 'string', default: '50' },
+      crds: { type: 'string' },
+      memory: { type: 'string', default: String(DEFAULT_MEMORY_MB) },
       rounds: { type: 'string', default: '3' },
       against: { type: 'string' },
       openb: { type: 'string' },
@@ -47,7 +52,7 @@ function readFlags() {
     },
   });
   const count = (
-    flag: 'pods' | 'nodes' | 'large-pods' | 'seconds' | 'syncs' | 'rounds' | 'every' | 'day',
+    flag: 'pods' | 'nodes' | 'large-pods' | 'seconds' | 'syncs' | 'crds' | 'memory' | 'rounds' | 'every' | 'day',
     least: number,
   ) => {
     if (/^\d+$/.test(values[flag] ?? '') && Number(values[flag]) >= least) return Number(values[flag]);
@@ -62,6 +67,8 @@ function readFlags() {
     largePods: count('large-pods', 1),
     seconds: count('seconds', 1),
     syncs: count('syncs', 2),
+    crds: values.crds === undefined ? Math.ceil(count('pods', 20) * 0.03) : count('crds', 1),
+    memoryMb: count('memory', 128),
     rounds: count('rounds', 1),
     rows: only,
     against: values.against && resolve(values.against),

@@ -2,6 +2,7 @@ import type { Row } from '../bench.ts';
 import { idle, repeatedChanges, statusChurn } from './economy.ts';
 import { coldStart, manySyncs } from './functions.ts';
 import { lag } from './lag.ts';
+import { lambdaCopy, lambdaCrds, lambdaTick } from './lambda.ts';
 import { canPinCores, ownCore } from './own-core.ts';
 import { distantCopy, firstCopy, replayRate, shapedCopy } from './rates.ts';
 import { relist } from './relist.ts';
@@ -22,6 +23,9 @@ export const ROWS: Record<string, Row> = {
   'repeated-changes': repeatedChanges,
   'status-churn': statusChurn,
   lag,
+  'lambda-copy': lambdaCopy,
+  'lambda-crds': lambdaCrds,
+  'lambda-tick': lambdaTick,
   'cold-start': coldStart,
   'many-syncs': manySyncs,
   growth,
