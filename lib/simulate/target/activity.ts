@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { Conditions } from '../../base/conditions.ts';
 import { SyncError } from '../../base/errors.ts';
 import type { Cluster, WatchEvent } from '../../kube/api.ts';
@@ -21,6 +22,8 @@ export class Activity {
     readonly patienceMs: number,
   ) {
     this.signal = AbortSignal.any([this.#over.signal, ...signals]);
+    // Each wait listens to it.
+    setMaxListeners(0, this.signal);
     this.#timer = setInterval(() => {
       this.#ticks++;
       this.#conditions.notify();

@@ -34,7 +34,13 @@ const nodesOf = (count: number) => Array.from({ length: count }, (_, index) => m
 async function bareRate(api: Api, nodes: Json[], jobs: Jobs) {
   for (const node of nodes) await api.patch(await api.create(node), { spec: { taints: null } });
   let decided = (_name: string) => {};
-  const watch = await api.watch(PODS, ({ object }) => object.status.conditions && decided(object.metadata.name));
+  // A watch from no version waits for the API server's cache, which an idle etcd does not move on.
+  const watch = await api.watch(
+    `${PODS}?resourceVersion=0`,
+    ({ object }) => object.status.conditions && decided(object.metadata.name),
+  );
+  const broken = watch.ended.then(() => Promise.reject(new Error("The bare client's watch ended")));
+  broken.catch(() => {});
   const short = { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1' };
   const events = jobs.flatMap(({ pod, from, to }) => [
     { pod, at: from, arrives: true },
@@ -45,7 +51,7 @@ async function bareRate(api: Api, nodes: Json[], jobs: Jobs) {
     const verdict = new Promise((resolve) => {
       decided = (name) => name === pod.metadata.name && resolve(name);
     });
-    if (arrives) await Promise.all([api.request('POST', PODS, pod, short), verdict]);
+    if (arrives) await Promise.all([api.request('POST', PODS, pod, short), Promise.race([verdict, broken])]);
     else await api.delete(`${PODS}/${pod.metadata.name}`);
   }
   const rate = (events.length * 1000) / (performance.now() - began);
