@@ -114,7 +114,7 @@ export async function simulate(options: SimulateOptions): Promise<SimulationRepo
   }
   return buildSimulationReport({
     ...{ input: { name: input.name, kind: input.kind }, settings: settingsOf(options, candidates), notes: [...notes] },
-    ...{ prices, thresholds, recorded: reference, candidates: contenders },
+    ...{ whatIfs: whatIfsOf(options), prices, thresholds, recorded: reference, candidates: contenders },
   });
 }
 
@@ -150,6 +150,11 @@ function describeProgress({ at, steps }: { at: number; steps: number }, { record
   if (steps === 0) return 'loading the Nodes';
   const share = Math.floor((100 * (at - recorded.start)) / (recorded.end - recorded.start));
   return `${steps} events${share <= 100 ? `, ${share}% of the recorded time` : share > 100 ? ', past the end' : ''}`;
+}
+
+function whatIfsOf({ withoutNodes, load }: SimulateOptions): string[] {
+  const lost = withoutNodes.map(({ text }) => `without the Nodes of ${text}`);
+  return load === 1 ? lost : [...lost, `at ${load} times the load`];
 }
 
 function settingsOf(options: SimulateOptions, candidates: Candidate[]): [string, string][] {

@@ -44,7 +44,7 @@ export interface Chart {
 
 /** Round numbers from 0 to `most` or just past it. */
 export function roundTicks(most: number, isCount = false): number[] {
-  const rough = (most || 1) / 4;
+  const rough = (most || 1) / (isCount ? 5 : 4);
   const power = 10 ** Math.floor(Math.log10(rough));
   const multiples = isCount && power < 10 ? [1, 2, 5, 10] : [1, 2, 2.5, 5, 10];
   const step = Math.max((multiples.find((it) => it * power >= rough * 0.999) ?? 10) * power, isCount ? 1 : 0);

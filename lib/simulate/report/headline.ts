@@ -164,3 +164,9 @@ export function headlineOf(contenders: Contender[], recorded: Figures, currency?
   const isComparison = /^(places|needs|costs|uses|raises|cuts|makes) /.test(found[0] ?? '') && unansweredIn(best) === 0;
   return `${isComparison ? `Compared with ${recordingOf(recorded)}, ` : ''}${answer}.`;
 }
+
+/** Otherwise a reader would put the effect of a what-if down to the scheduler. */
+export function underWhatIfs(headline: string, whatIfs: string[] = []): string {
+  const opening = listed(whatIfs, Infinity).replace(/^./, (first) => first.toUpperCase());
+  return opening ? `${opening}, ${headline.replace(/^Compared/, 'compared')}` : headline;
+}

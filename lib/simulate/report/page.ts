@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import { brief, duration, figure, percent } from '../../compare/format.ts';
 import { html, type Markup, wholePage } from '../../compare/markup.ts';
 import { bar, colourOf } from './charts.ts';
@@ -12,7 +13,7 @@ const VERDICTS = { passed: 'All limits hold', failed: 'A limit fails', unsound: 
 export function renderSimulationPage(report: SimulationReport): string {
   const { headline, input, verdict, notes } = report;
   const badge = verdict !== 'none' && html`<b class="badge ${verdict}">${VERDICTS[verdict]}</b>`;
-  const body = html`<header><p class="soft">Scheduling simulation of <b>${input.name}</b></p>
+  const body = html`<header><p class="soft">Scheduling simulation of <b>${basename(input.name)}</b></p>
 <h1>${headline}</h1>
 <p class="soft">${badge}From ${describeInput(report)}, ${timeSpan(report)}.</p></header>
 <main>

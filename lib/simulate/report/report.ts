@@ -4,13 +4,15 @@ import { ASSUMED_NOISE } from '../../compare/noise.ts';
 import type { Prices } from '../../compare/prices.ts';
 import type { Check, Threshold } from '../../compare/thresholds.ts';
 import { type Column, columnOf, middleRun } from './column.ts';
-import { type Contender, findingOf, headlineOf } from './headline.ts';
+import { type Contender, findingOf, headlineOf, underWhatIfs } from './headline.ts';
 import { judgeRuns, lackOfPrices } from './limits.ts';
 
 export interface Simulation {
   input: { name: string; kind: 'recording' | 'dump' | 'cluster' };
   /** Labels and values, shown as they are. */
   settings: [string, string][];
+  /** What was changed for the candidates alone, such as `at 1.3 times the load`. */
+  whatIfs?: string[];
   notes?: string[];
   prices?: Prices;
   thresholds: Threshold[];
@@ -78,7 +80,7 @@ export function buildSimulationReport(simulation: Simulation): SimulationReport 
   const repeat = Math.max(...simulation.candidates.map(({ runs }) => runs.length));
   const contenders = simulation.candidates.map((it, index) => ({ ...it, isRuledOut: isRuledOut(candidates[index]) }));
   return {
-    headline: headlineOf(contenders, recorded, prices?.currency),
+    headline: underWhatIfs(headlineOf(contenders, recorded, prices?.currency), simulation.whatIfs),
     verdict: worstFirst.find((verdict) => candidates.some((it) => it.verdict === verdict)) ?? 'none',
     input: { ...input, start, end, seconds: (recorded.end - recorded.start) / 1000 },
     settings: Object.fromEntries(simulation.settings),

@@ -89,7 +89,7 @@ export function summaryRows(report: SimulationReport): FigureRow[] {
     hasTime && row('Node-hours', (run) => run.nodeHours, brief, 'node-hours'),
     hasTime && hasPrices && row('Cost', (run) => run.cost, moneyIn(report), 'cost'),
     !hasTime && hasPrices && row('Cost for an hour', (run) => run.hourlyCost, moneyIn(report), 'hourly-cost'),
-    row('Pods to place', (run) => run.pods, figure),
+    row('Pods handed to the scheduler', (run) => run.pods, figure),
     row('Unplaced', (run) => run.unplaced, figure, 'unschedulable'),
     ifAny('Refused, of those', (run) => run.outcomes.refused, 'refused'),
     ifAny('Unanswered, of those', (run) => run.outcomes.unanswered, 'pending'),

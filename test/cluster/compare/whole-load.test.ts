@@ -147,6 +147,24 @@ test('Pods that finished or left before the last instant are part of the verdict
   expect(accepted.code).toBe(0);
 });
 
+test('a difference of one node in four is shown as noise, and fails no gate', async () => {
+  const full = [1, 2, 3].map((i) => smallNode(`full-${i}`));
+  const { sync, compare } = await setUp([...full, smallNode('n1'), smallNode('n2')], { placement: 'baseline' });
+  for (const { metadata } of full) await createBound(source, podOfSize(`shop/on-${metadata.name}`, '4'), metadata.name);
+  await sync.during(async () => {
+    for (const name of ['shop/first', 'shop/second'])
+      await nodeOf(target, await createBound(source, podOfSize(name, '1'), 'n1'));
+  });
+  const [relative, absolute] = await Promise.all([compare('nodes>+0'), compare('nodes>4')]);
+  expect(relative).toMatchObject({
+    code: 0,
+    headline: expect.stringContaining('no difference in nodes beyond the noise (5 against 4)'),
+    decisions: { elsewhere: 1, elsewhereAlike: 1 },
+    checks: [{ value: 5, limit: 4, noise: 1, failed: false }],
+  });
+  expect(absolute.code).toBe(1);
+});
+
 test('a replay that outruns the scheduler gives no pass and no count of nodes', async () => {
   const { sync, compare } = await setUp([]);
   const jobs = Array.from({ length: 20 }, (_, i) => podOfSize(`shop/job-${i}`, '1'));

@@ -79,6 +79,11 @@ test.each([
   expect(report({ a: [run(5, fates)] }, limit).verdict).toBe(verdict),
 );
 
+test('the headline does not put a what-if down to the scheduler', () =>
+  expect(report({ a: [run(15)] }, undefined, { whatIfs: ['at 1.5 times the load'] }).headline).toMatch(
+    /^At 1.5 times the load, compared with the recording, a needs 5 more Nodes/,
+  ));
+
 test('a limit on cost needs a price for every Node in use', () => {
   expect(() => requireJudgeable(limits('cost>1'), {})).toThrow('add --prices');
   expect(() => requireJudgeable(limits('cost>1'), { prices, isSnapshot: true })).toThrow('limit hourly-cost');
