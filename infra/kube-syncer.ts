@@ -66,6 +66,9 @@ export class KubeSyncer extends Construct implements IConnectable, IGrantable {
       table,
       failureQueue,
       unwatched: deployable.unwatched,
+      selfChecking: deployable.config.syncs.flatMap(({ name, profile, readiness }) =>
+        profile === 'standby' && readiness?.atAudit !== false ? name : [],
+      ),
       syncNames: deployable.config.syncs.map(({ name }) => name),
       tick,
       functions: { Dispatcher: dispatcher, Worker: worker.function },

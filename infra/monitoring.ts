@@ -25,6 +25,8 @@ export interface MonitoringProps extends Pick<KubeSyncerProps, 'alarmTopic' | 'm
   readonly failureQueue: IQueue;
   readonly syncNames: string[];
   readonly unwatched: string[];
+  /** The standbys that check their readiness at each audit. */
+  readonly selfChecking: string[];
   readonly tick: Duration;
   readonly functions: Record<'Dispatcher' | 'Worker', IFunction>;
 }
@@ -40,6 +42,7 @@ const GRAPHS: [MetricName, string][] = [
   ['Applied', 'Sum'],
   ['Parked', 'Maximum'],
   ['Held', 'Maximum'],
+  ['ReadinessProblems', 'Maximum'],
   ['Relists', 'Sum'],
   ['Errors', 'Sum'],
 ];
@@ -87,7 +90,7 @@ export class Monitoring extends Construct {
 
   /** Ticks drift by up to a minute, so one period may have no reading. No alarm turns on a single gap. */
   #watchSync(sync: string | undefined): void {
-    const { maxStaleness, tick, table } = this.#props;
+    const { maxStaleness, tick, table, selfChecking } = this.#props;
     const id = (what: string): string => (sync ? `${what}-${sync}` : what);
     const advice = `Run: kube-syncer status --state dynamodb://${table.tableArn}${sync ? ` --sync ${sync}` : ''}`;
     const subject = sync ? `Sync ${sync}` : 'A sync';
@@ -108,6 +111,13 @@ export class Monitoring extends Construct {
     });
     this.#alarm(id('Held'), this.#metric('Held', 'Maximum', sync), {
       alarmDescription: `${subject} holds deletes that wait for approval. ${advice}`,
+      threshold: 0,
+      evaluationPeriods: 1,
+      treatMissingData: TreatMissingData.IGNORE,
+    });
+    if (!selfChecking.some((name) => !sync || name === sync)) return;
+    this.#alarm(id('NotReady'), this.#metric('ReadinessProblems', 'Maximum', sync), {
+      alarmDescription: `${subject} is a standby that would not take over. ${advice}`,
       threshold: 0,
       evaluationPeriods: 1,
       treatMissingData: TreatMissingData.IGNORE,
@@ -133,7 +143,8 @@ export class Monitoring extends Construct {
   }
 
   #lines(name: MetricName, statistic: string): IMetric[] {
-    const { syncNames, table, tick } = this.#props;
+    const { table, tick } = this.#props;
+    const syncNames = name === 'ReadinessProblems' ? this.#props.selfChecking : this.#props.syncNames;
     if (!this.#many) return syncNames.map((sync) => this.#metric(name, statistic, sync).with({ label: sync }));
     const query = `{${METRIC_NAMESPACE},service,sync} MetricName="${name}" service="${table.tableName}"`;
     return [new MathExpression({ expression: `SEARCH('${query}', '${statistic}')`, label: '', period: tick })];
@@ -155,7 +166,9 @@ export class Monitoring extends Construct {
       widgets: [
         panels,
         [
-          ...GRAPHS.map(([name, how]) => graph(`${name} (${how})`, this.#lines(name, how), METRIC_UNITS[name])),
+          ...GRAPHS.filter(([name]) => name !== 'ReadinessProblems' || this.#props.selfChecking.length > 0).map(
+            ([name, how]) => graph(`${name} (${how})`, this.#lines(name, how), METRIC_UNITS[name]),
+          ),
           graph('Failed invocations', failures, 'Count'),
         ],
       ],

@@ -23,6 +23,7 @@ const COMMANDS: [usage: string, summary: string, load: () => Promise<{ define(co
   ['resume', 'Go on after a pause', () => import('./commands/resume.ts')],
   ['resync', 'List everything again, and accept a new source or target', () => import('./commands/resync.ts')],
   ['approve <digest>', 'Release deletes that the guard holds', () => import('./commands/approve.ts')],
+  ['readiness', 'Say whether a standby would take over now', () => import('./commands/readiness.ts')],
   ['promote', 'Make a standby take over', () => import('./commands/promote.ts')],
   [
     'failback',

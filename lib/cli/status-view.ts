@@ -117,11 +117,30 @@ export function obstacles(status: ShownStatus, options: ViewOptions): string[] {
   ];
 }
 
+/** A standby can be in step with all that it is told to copy, and still be unable to take over. */
+export function readinessSummary({ sync, readiness }: SyncStatus, options: ViewOptions): string[] {
+  if (!readiness) return [];
+  const { ready, checkedAt, problemCount, problems } = readiness;
+  const age = `checked ${formatDuration(Math.max(Date.now() - Date.parse(checkedAt), 0))} ago`;
+  if (ready) return [`Readiness: ready to take over, ${age}`];
+  return [
+    `Readiness: ${ready === null ? 'unknown, last' : `not ready to take over (${count(problemCount, 'problem')}),`} ${age}`,
+    ...problems.map((problem) => `  ${problem}`),
+    `To check now, with remedies, run: ${commandLine('readiness', options, sync)}`,
+  ];
+}
+
 /** What needs a decision comes before the table, so that a short terminal still shows it. */
 export function statusLines(status: ShownStatus, options: ViewOptions): string[] {
   const notes = status.notes.map((note) => `Note: ${note}`);
   const table = resourceTable(status);
-  return [headline(status), ...obstacles(status, options), ...notes, ...(table.length > 0 ? ['', ...table] : [])];
+  return [
+    headline(status),
+    ...obstacles(status, options),
+    ...readinessSummary(status, options),
+    ...notes,
+    ...(table.length > 0 ? ['', ...table] : []),
+  ];
 }
 
 export function mostUrgentFirst(a: ResourceStatus, b: ResourceStatus): number {

@@ -5,7 +5,12 @@ import { CLUSTER_FORMS, SOURCE_FORMS } from './shapes.ts';
 // Rules that span keys. They read the input as it was written, so that they are reported along with its other faults.
 
 const GOES_WITH = { context: ['kubeconfig', 'secret'], region: ['eks'], roleArn: ['eks'], externalId: ['eks'] };
-const ONLY_FOR = { placement: ['simulator'], allowLiveTarget: ['simulator', 'mirror'], standby: ['standby'] };
+const ONLY_FOR = {
+  placement: ['simulator'],
+  allowLiveTarget: ['simulator', 'mirror'],
+  standby: ['standby'],
+  readiness: ['standby'],
+};
 
 function clusterFaults(sync: JsonObject, side: 'source' | 'target', forms: readonly string[]): Fault[] {
   const cluster = sync[side];

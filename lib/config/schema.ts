@@ -55,7 +55,7 @@ function check<T>(schema: z.ZodType<T>, input: unknown, moreFaults: (input: unkn
 }
 
 function completeSync(sync: Checked, baseDir: string): SyncConfig {
-  const { guard: _, record, ...rest } = sync;
+  const { guard: _, readiness, record, ...rest } = sync;
   const guard = completeGuard(sync);
   return {
     ...rest,
@@ -69,6 +69,7 @@ function completeSync(sync: Checked, baseDir: string): SyncConfig {
     standby: sync.standby ?? { replicas: 'zero' },
     plugins: sync.plugins.map((plugin) => resolvePluginPaths(plugin, baseDir)),
     ...(guard && { guard }),
+    ...(readiness && { readiness: { ...readiness, maxStaleness: parseDuration(readiness.maxStaleness ?? '') } }),
     ...(record && { record: completeRecord(record, baseDir) }),
   };
 }

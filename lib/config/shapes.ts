@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { DURATION, parseDuration } from './duration.ts';
+import { readinessSchema } from './readiness-schema.ts';
 import {
   matching,
   namespaceMapSchema,
@@ -177,6 +178,7 @@ export const syncSchema = z.strictObject({
     })
     .optional()
     .describe('Settings of the standby profile.'),
+  readiness: readinessSchema(duration).optional().describe('standby only. How `kube-syncer readiness` judges it.'),
   keepFields: z
     .record(text, z.array(pointer))
     .default({})

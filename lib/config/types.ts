@@ -1,4 +1,5 @@
 import type { RequestLimits } from '../kube/limiter.ts';
+import type { Acceptance } from './readiness-schema.ts';
 import type { PluginConfig, SelectConfig, TransformConfig } from './selection-schema.ts';
 
 // The config as the engine sees it: defaults filled in, paths absolute, durations in milliseconds.
@@ -13,7 +14,7 @@ export type SourceRef = ClusterRef | { file: string } | { url: string };
 
 export type ProfileName = 'simulator' | 'mirror' | 'standby';
 
-export type { RequestLimits };
+export type { Acceptance, RequestLimits };
 
 export interface GuardConfig {
   /** Absent: any number. */
@@ -44,6 +45,7 @@ export interface SyncConfig {
   guard?: GuardConfig;
   allowLiveTarget: boolean;
   standby: { replicas: 'zero' | 'source'; waves?: Wave[]; failback?: { of: string; since?: string } };
+  readiness?: { accept: Acceptance[]; growsOnDemand: boolean; maxStaleness?: number; atAudit: boolean };
   /** For each resource name, JSON Pointers to fields that the target owns. `*` stands for every item or key. */
   keepFields: Record<string, string[]>;
   limits: { source: RequestLimits; target: RequestLimits };

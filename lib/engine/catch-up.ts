@@ -18,6 +18,7 @@ export function isIdle(session: Duty<'queue' | 'channels' | 'rediscovery'>): boo
 export async function endWhenCaughtUp(
   session: Duty<'queue' | 'channels' | 'rediscovery' | 'conditions' | 'runner' | 'identities'>,
   housekeeping: Housekeeping,
+  beforeEnd: () => Promise<void>,
 ): Promise<void> {
   const { mode, ending, reporter, conditions, channels, runner } = session;
   const isDone = (): boolean => {
@@ -53,6 +54,7 @@ export async function endWhenCaughtUp(
     conditions.notify();
     if (!isDone()) continue;
     if (channels.all().some(isOverdue)) return giveUp(session);
+    await beforeEnd();
     ending.end('caught-up');
   }
 }

@@ -1,6 +1,7 @@
 import type { Channel } from '../apply/channel.ts';
 import { LeaseLost } from '../state/lease.ts';
 import type { Checkpoint } from '../state/records.ts';
+import { assess, keepAssessing } from './assessment.ts';
 import { endWhenCaughtUp, isIdle } from './catch-up.ts';
 import {
   type Duty,
@@ -64,10 +65,11 @@ export async function runSession(session: Session, savesFirst: boolean): Promise
     for (const duty of [keepLease, obeyControl, followDiscovery, watchForKubelets]) start(duty(session));
     start(housekeeping.run());
     if (savesFirst) start(noteRedaction(session));
-    if (!mode.endsWhenCaughtUp) start(keepDiagnosing(session));
+    if (!mode.endsWhenCaughtUp) for (const duty of [keepDiagnosing, keepAssessing]) start(duty(session));
     const companion = Promise.resolve(mode.companion?.(ending.signal)).catch((error: unknown) => ending.fail(error));
     duties.push(companion);
-    if (mode.endsWhenCaughtUp) start(companion.then(() => endWhenCaughtUp(session, housekeeping)));
+    if (mode.endsWhenCaughtUp)
+      start(companion.then(() => endWhenCaughtUp(session, housekeeping, () => assess(session))));
     const idle = (): Promise<void> =>
       conditions.until(() => isIdle(session) && channels.all().every(isPositioned), ending.signal);
     reporter.emit({ type: 'started', control: { status: () => session.status(), idle } });

@@ -49,6 +49,7 @@ export class Session {
   readonly audits: Audits;
   readonly pipeline: Pipeline;
   diagnosis: string | undefined;
+  readiness: Checkpoint['readiness'];
   readonly parts: PromotedParts;
   #control: Control;
   /** The last checkpoint that was saved, or the one that the window began with. */
@@ -65,6 +66,7 @@ export class Session {
     this.lease = lease;
     this.pipeline = pipeline;
     this.diagnosis = checkpoint.diagnosis;
+    this.readiness = checkpoint.readiness;
     this.#control = state.control;
     this.#last = checkpoint;
     this.ending = new Ending(clock);
@@ -141,6 +143,7 @@ export class Session {
       stopped: stop,
       error: failure === undefined ? undefined : causeOf(failure),
       diagnosis: this.diagnosis,
+      readiness: this.mode.assess ? this.readiness : undefined,
       promotedNamespaces: this.parts.all,
       deletes: this.guard.recentDeletes,
       auditedAt: this.audits.auditedAt,

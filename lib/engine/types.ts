@@ -3,7 +3,8 @@ import type { Clock } from '../base/clock.ts';
 import type { SyncConfig } from '../config/types.ts';
 import type { Cluster, Source } from '../kube/api.ts';
 import type { Profile } from '../profiles/types.ts';
-import type { PipelineFactory } from '../rules/types.ts';
+import type { Pipeline, PipelineFactory } from '../rules/types.ts';
+import type { Checkpoint, Control, ReadinessSummary } from '../state/records.ts';
 import type { SyncStatus } from '../state/status.ts';
 import type { Store } from '../state/store.ts';
 
@@ -57,6 +58,15 @@ export interface Timing {
   pageSize: number;
 }
 
+/** Checks a standby's readiness as a window sees it at one moment. Undefined where no check is due. */
+export type Assess = (moment: {
+  checkpoint: Checkpoint;
+  control: Control;
+  pipeline: Pipeline;
+  now: number;
+  signal: AbortSignal;
+}) => Promise<ReadinessSummary | undefined>;
+
 export interface WindowOptions {
   sync: SyncConfig;
   /** A removal needs none. */
@@ -89,6 +99,7 @@ export interface WindowOptions {
    * A catch-up lasts until it returns.
    */
   companion?: (signal: AbortSignal) => Promise<void>;
+  assess?: Assess;
   onEvent?: (event: SyncEvent) => void;
   /** Both clusters have answered and the sync may start. Only the lease is still to be had. */
   onConnected?: () => void;

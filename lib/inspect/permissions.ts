@@ -6,6 +6,7 @@ import { distinctResources, NAMESPACES, SECRETS } from '../kube/well-known.ts';
 import { forbidsKubelets, NODE_LEASE_NAMESPACE } from '../plan/live-target.ts';
 import type { Plan, PlannedResource } from '../plan/resources.ts';
 import type { Profile } from '../profiles/types.ts';
+import { rightsOf } from '../readiness/rights.ts';
 import type { Pipeline } from '../rules/types.ts';
 import { SHELF_NAMESPACE } from '../shelf/entry.ts';
 
@@ -159,6 +160,23 @@ function targetPermissions(setup: Setup): Permission[] {
   ];
 }
 
+function readinessPermissions(setup: Setup, side: Side): Permission[] {
+  if (!setup.profile.isPromotable) return [];
+  const { listsInSource, listsInTarget, createsPods } = rightsOf(setup);
+  const without = '"readiness" cannot judge these';
+  if (side === 'target') {
+    return [
+      ...listsInTarget.flatMap((id) => allow(['list'], id, { without })),
+      ...(createsPods ? allow(['create'], 'pods', { without }) : []),
+    ];
+  }
+  return listsInSource.flatMap((resource) =>
+    setup.pipeline
+      .scopes(resource, true)
+      .flatMap(({ namespace }) => allow(['list'], resource.id, { namespace, without })),
+  );
+}
+
 function statePermissions(state: string): Permission[] {
   const namespace = stateNamespace(state);
   return namespace ? allow(['get', 'create', 'update', 'delete'], 'configmaps', { namespace }) : [];
@@ -166,7 +184,8 @@ function statePermissions(state: string): Permission[] {
 
 /** Each permission once, and none that a wider one covers. */
 export function neededPermissions(setup: Setup, side: Side, state: string): Permission[] {
-  const all = side === 'source' ? sourcePermissions(setup) : [...targetPermissions(setup), ...statePermissions(state)];
+  const own = side === 'source' ? sourcePermissions(setup) : [...targetPermissions(setup), ...statePermissions(state)];
+  const all = [...own, ...readinessPermissions(setup, side)];
   const keyOf = ({ verb, group, resource, namespace, name }: Permission): string =>
     [verb, group, resource, namespace, name].join(' ');
   const distinct = new Map<string, Permission>();

@@ -40,6 +40,7 @@ export const METRIC_UNITS = {
   Staleness: 'Seconds',
   Parked: 'Count',
   Held: 'Count',
+  ReadinessProblems: 'Count',
   Lag: 'Milliseconds',
   Applied: 'Count',
   Relists: 'Count',

@@ -28,6 +28,10 @@ export function readingsOf(reports: Report[], now: number): Readings {
     Staleness: worst((report) => secondsBehind(report, now)),
     Parked: worst(({ status }) => status.parkedCount),
     Held: worst(({ status }) => status.heldCount),
+    // Only a standby that has checked itself has one.
+    ...(reports.some(({ status }) => status.readiness) && {
+      ReadinessProblems: worst(({ status }) => status.readiness?.problemCount ?? 0),
+    }),
   };
 }
 

@@ -7,17 +7,19 @@ import type { Store } from '../state/store.ts';
 import { connectLambda, openCluster, openSource, openStore, withOpened } from './connect.ts';
 
 /** What `runWindow` opens or builds from the config. */
-type Opened = 'sync' | 'source' | 'target' | 'store' | 'profile' | 'pipeline' | 'companion';
+type Opened = 'sync' | 'source' | 'target' | 'store' | 'profile' | 'pipeline' | 'companion' | 'assess';
 
 export interface RunOptions extends Omit<WindowOptions, Opened | 'task'> {
   /** As the config's `state`, or an open store, which stays open. */
   state: string | Store;
+  /** The pause between the windows of a sync in catch-up mode. Default one minute. */
+  scheduleMs?: number;
   /** By default, what the sync's `mode` calls for. */
   task?: WindowOptions['task'];
 }
 
 /** Opens what a sync's config names, runs one window, and closes it all again. */
-export function runWindow(sync: SyncConfig, { state, ...options }: RunOptions): Promise<WindowResult> {
+export function runWindow(sync: SyncConfig, { state, scheduleMs, ...options }: RunOptions): Promise<WindowResult> {
   const task = options.task ?? (sync.mode === 'continuous' ? 'follow' : 'catch-up');
   const keepsInStep = task === 'follow' || task === 'catch-up';
   return withOpened(async (own) => {
@@ -33,6 +35,7 @@ export function runWindow(sync: SyncConfig, { state, ...options }: RunOptions): 
       task === 'remove'
         ? undefined
         : own(await recorded(openSource(sync.source, { limits: sync.limits.source, target })));
+    const profile = profileFor(sync);
     const records = source && sync.record && keepsInStep;
     const companion = records
       ? (await import('./companion.ts')).recordingCompanion(sync, source, {
@@ -41,8 +44,10 @@ export function runWindow(sync: SyncConfig, { state, ...options }: RunOptions): 
           onWarning: (text) => options.onEvent?.({ type: 'note', text }),
         })
       : undefined;
+    const checksItself = source && keepsInStep && profile.isPromotable && sync.readiness?.atAudit !== false;
     const stages = {
-      profile: profileFor(sync),
+      profile,
+      assess: checksItself ? (await import('./readiness.ts')).assessor(sync, source, target, scheduleMs) : undefined,
       pipeline: pipelineFor(source ? sync : { ...sync, plugins: [] }, connectLambda),
       companion,
     };

@@ -80,6 +80,17 @@ const stopSchema = z.looseObject({
   at: z.number(),
 });
 
+const readinessSchema = z.looseObject({
+  at: z.number(),
+  /** A check should have followed by then. */
+  expiresAt: z.number(),
+  /** A digest of the settings that it holds for. */
+  basis: z.string(),
+  problems: z.number(),
+  /** The first few of them, cut short. */
+  first: z.array(z.string()),
+});
+
 export const checkpointSchema = z.looseObject({
   format: z.literal(STATE_FORMAT),
   lease: leaseSchema.optional(),
@@ -105,6 +116,8 @@ export const checkpointSchema = z.looseObject({
   error: z.string().optional(),
   /** Why the copies cannot serve their purpose, as last seen. */
   diagnosis: z.string().optional(),
+  /** What a standby's last check of itself found. */
+  readiness: readinessSchema.optional(),
   notes: z.array(z.string()).optional(),
   /** Recent deletes as [time, count], for the guard. */
   deletes: z.array(z.tuple([z.number(), z.number()])).optional(),
@@ -134,6 +147,7 @@ export type Parked = z.infer<typeof parkedSchema>;
 export type ListRequest = NonNullable<ResourceState['list']>;
 export type ResourceState = z.infer<typeof resourceStateSchema>;
 export type LeaseRecord = z.infer<typeof leaseSchema>;
+export type ReadinessSummary = z.infer<typeof readinessSchema>;
 export type Stop = z.infer<typeof stopSchema>;
 export type Checkpoint = z.infer<typeof checkpointSchema>;
 export type Control = z.infer<typeof controlSchema>;

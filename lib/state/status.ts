@@ -24,6 +24,17 @@ export interface ResourceStatus {
   held: ParkedObject[];
 }
 
+/** What a standby's last check of itself found. */
+export interface ReadinessStatus {
+  /** Null where the check is too old to say. */
+  ready: boolean | null;
+  /** ISO 8601. */
+  checkedAt: string;
+  problemCount: number;
+  /** The first few. */
+  problems: string[];
+}
+
 export interface SyncStatus {
   sync: string;
   phase: 'running' | 'idle' | 'paused' | 'stopped' | 'promoted';
@@ -39,6 +50,7 @@ export interface SyncStatus {
   heldDigest?: string;
   /** The copies whose deletes are held are a standby's, so `export --copies` can undo those deletes. */
   canUndoDeletes?: true;
+  readiness?: ReadinessStatus;
   notes: string[];
   resources: ResourceStatus[];
 }
@@ -82,9 +94,17 @@ export function statusOf(
     heldCount,
     heldDigest: checkpoint.heldDigest,
     ...(heldCount > 0 && checkpoint.profile === 'standby' && { canUndoDeletes: true }),
+    readiness: phase === 'promoted' ? undefined : readinessOf(checkpoint, now),
     notes: checkpoint.notes ?? [],
     resources,
   };
+}
+
+function readinessOf({ readiness }: Checkpoint, now: number): ReadinessStatus | undefined {
+  if (!readiness) return undefined;
+  const { at, expiresAt, problems, first } = readiness;
+  const ready = problems > 0 ? false : now <= expiresAt || null;
+  return { ready, checkedAt: new Date(at).toISOString(), problemCount: problems, problems: first };
 }
 
 function phaseOf({ stopped }: Checkpoint, control: Control, isRunning: boolean): SyncStatus['phase'] {

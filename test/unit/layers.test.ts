@@ -14,7 +14,7 @@ const ROWS = [
   ['apply'],
   ['engine', 'record'],
   ['replay', 'failover', 'compare', 'aws'],
-  ['restore'],
+  ['readiness', 'restore'],
   ['run'],
   ['inspect', 'simulate'],
   ['cli', 'lambda', 'index.ts'],

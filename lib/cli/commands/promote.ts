@@ -1,12 +1,16 @@
 import type { Command } from 'commander';
 import { SyncError } from '../../base/errors.ts';
 import { parseDuration } from '../../config/duration.ts';
+import type { SyncConfig } from '../../config/types.ts';
 import { promote } from '../../failover/promote.ts';
+import type { PromotionReport } from '../../failover/report.ts';
 import { openCluster, openStore, withOpened } from '../../run/connect.ts';
+import { findingsBeforePromotion } from '../../run/readiness.ts';
 import { loadSync } from '../choose-syncs.ts';
 import { type SharedFlags, withSharedFlags } from '../flags.ts';
 import { EXIT, exitWith, print, printJson, warn } from '../output.ts';
 import { promotionLines } from '../promotion-view.ts';
+import { findingLines } from '../readiness-view.ts';
 import { confirm } from '../terminal.ts';
 
 interface PromoteFlags extends SharedFlags {
@@ -59,13 +63,24 @@ async function runPromote(flags: PromoteFlags): Promise<void> {
     const cause = `"${flags.timeout}" is not a duration above zero`;
     throw new SyncError({ object: '--timeout', cause, remedy: 'give one such as 90s or 10m' });
   }
-  const { sync, state, file } = await loadSync(flags, { sides: ['target'], check: 'schema' });
+  const { sync, state, schedule, file } = await loadSync(flags, { sides: ['target'], check: 'schema' });
   if (sync.profile !== 'standby' && (file || flags.profile)) {
     throw new SyncError({
       object: `sync ${sync.name}`,
       cause: `its profile is ${sync.profile}, and only a standby can be promoted`,
     });
   }
+  const showFindings = async ({ namespaces }: PromotionReport): Promise<void> => {
+    // Flags that name no profile describe a simulator, with its redaction.
+    const standby: SyncConfig = sync.profile === 'standby' ? sync : { ...sync, profile: 'standby', redact: undefined };
+    const findings = await findingsBeforePromotion(standby, {
+      state,
+      scheduleMs: schedule,
+      namespaces: namespaces ?? undefined,
+    });
+    if (findings.length > 0)
+      warn('Readiness finds this, which does not stop the promotion:', ...findingLines(findings), '');
+  };
   await withOpened(async (own) => {
     // The sync's limits spare a target in normal times. A failover should not wait for them.
     const target = own(await openCluster(sync.target, { side: 'target' }));
@@ -85,10 +100,12 @@ async function runPromote(flags: PromoteFlags): Promise<void> {
       onProgress: warn,
       async confirm(plan) {
         if (!flags.yes) warn(...promotionLines(plan, 'Would promote'));
+        await showFindings(plan);
         const where = plan.namespaces ? ` in ${plan.namespaces.join(', ')}` : '';
         await confirm(`Stop ${sync.name} for good${where}, and start its workloads in ${target.endpoint}?`, flags);
       },
     });
+    if (flags.dryRun) await showFindings(report);
     if (flags.json) printJson(report);
     else print(...promotionLines(report, report.dryRun ? 'Would promote' : 'Promoted'));
     if (report.failures.length + report.notReady.length > 0) exitWith(EXIT.notInStep);

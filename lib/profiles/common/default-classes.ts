@@ -37,6 +37,10 @@ const ROLES = new Map<string, Role>(
   } satisfies Record<string, Role>),
 );
 
+export function isDefaultClass(resource: string, object: KubeObject): boolean {
+  return ROLES.get(resource)?.heldFor(object) !== undefined;
+}
+
 /** The copies that are the default of their `resource`, as an obstacle. They give way by ceasing to be that. */
 export function defaultClass(resource: string, signs: Pick<Obstacle, 'refused' | 'altered'>): Obstacle {
   const role = ROLES.get(resource);

@@ -12,6 +12,11 @@ const READINGS: [name: string, help: string, read: (status: SyncStatus) => numbe
   ['staleness_seconds', 'How far behind its source the target may be.', (status) => status.stalenessSeconds],
   ['parked_objects', 'Objects that cannot be copied as things stand.', (status) => status.parkedCount],
   ['held_deletes', 'Deletes that wait for approval.', (status) => status.heldCount],
+  [
+    'readiness_problems',
+    "Problems that a standby's last check of itself found.",
+    (status) => status.readiness?.problemCount,
+  ],
   ['in_step', '1 if every list is in and nothing is parked, held or failing.', (status) => Number(status.inStep)],
 ];
 

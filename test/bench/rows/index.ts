@@ -5,6 +5,7 @@ import { lag } from './lag.ts';
 import { lambdaCopy, lambdaCrds, lambdaTick } from './lambda.ts';
 import { canPinCores, ownCore } from './own-core.ts';
 import { distantCopy, firstCopy, replayRate, shapedCopy } from './rates.ts';
+import { readiness } from './readiness.ts';
 import { relist } from './relist.ts';
 import { replayMemory } from './replay.ts';
 import { growth, large, stalledTarget } from './scale.ts';
@@ -19,6 +20,7 @@ export const ROWS: Record<string, Row> = {
   'replay-rate': replayRate,
   simulate,
   relist,
+  readiness,
   idle,
   'repeated-changes': repeatedChanges,
   'status-churn': statusChurn,

@@ -1,0 +1,48 @@
+import { canonicalBytes } from '../base/canonical.ts';
+import type { SyncConfig } from '../config/types.ts';
+import { shortHash } from '../copy/stamp.ts';
+import type { Checkpoint, ReadinessSummary } from '../state/records.ts';
+import type { Bounds, Readiness } from './check.ts';
+import { isProblem } from './findings.ts';
+
+// The check that a running standby makes of itself.
+
+const MOST_KEPT = 3;
+const LONGEST_TEXT = 200;
+const LONGEST_MS = 120_000;
+
+/** It shares a worker's memory and connections with the sync, and must end well within one window. */
+export function boundsAtAudit({ window }: SyncConfig): Partial<Bounds> {
+  return { totalMs: Math.min(LONGEST_MS, Math.ceil(window / 3)), bytes: 48 * 2 ** 20, requestsAtOnce: 4 };
+}
+
+/** What makes an earlier result void at once. */
+export function basisOf(sync: SyncConfig, { fingerprint, resynced, targetId }: Checkpoint): string {
+  return shortHash(canonicalBytes([sync.readiness ?? {}, fingerprint ?? '', resynced ?? '', targetId ?? '']), 8);
+}
+
+/** Due after each audit. While something is wrong it is due four times as often, so that the alarm ends soon after the cause. */
+export function isDue(sync: SyncConfig, checkpoint: Checkpoint, isInStep: boolean, now: number): boolean {
+  const last = checkpoint.readiness;
+  if (last?.basis !== basisOf(sync, checkpoint)) return true;
+  const hasNews = (checkpoint.auditedAt ?? 0) > last.at || last.problems > 0 || !isInStep;
+  return hasNews && now - last.at >= sync.audit / 4;
+}
+
+/** Small, because the checkpoint is written every few seconds and paid for by the kilobyte. */
+export function summarize(
+  sync: SyncConfig,
+  checkpoint: Checkpoint,
+  { findings }: Readiness,
+  at: number,
+): ReadinessSummary {
+  const problems = findings.filter(isProblem);
+  const cut = (text: string): string => (text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text);
+  return {
+    at,
+    expiresAt: at + 2 * sync.audit + sync.window,
+    basis: basisOf(sync, checkpoint),
+    problems: problems.length,
+    first: problems.slice(0, MOST_KEPT).map(({ resource, key, cause }) => cut(`${resource} ${key}: ${cause}`)),
+  };
+}

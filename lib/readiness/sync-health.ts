@@ -1,0 +1,51 @@
+import { formatDuration } from '../config/duration.ts';
+import type { SyncConfig } from '../config/types.ts';
+import type { ResourceStatus, SyncStatus } from '../state/status.ts';
+import { type Finding, type Findings, SEVERAL, SYNC } from './findings.ts';
+
+const LEAST_MAX_STALENESS_MS = 300_000;
+
+/** As for the alarm on staleness: a sync in catch-up mode may miss two ticks. */
+export function maxStalenessOf({ readiness, mode }: SyncConfig, scheduleMs = 0): number {
+  return readiness?.maxStaleness ?? Math.max(LEAST_MAX_STALENESS_MS, mode === 'catch-up' ? 3 * scheduleMs : 0);
+}
+
+/** What the sync's own state says against the standby: staleness, parked objects and held deletes. */
+export function judgeSyncHealth(sync: SyncConfig, status: SyncStatus, maxStaleness: number, findings: Findings): void {
+  const command = (words: string): string => `"kube-syncer ${words} --sync ${sync.name}"`;
+  const add = (cause: string, remedy: string, severity: Finding['severity'] = 'problem'): void =>
+    findings.add({ severity, resource: SYNC, key: sync.name, cause, remedy });
+
+  if (status.phase === 'paused') add('it is paused, so changes no longer arrive', `run ${command('resume')}`);
+  if (status.cause)
+    add(`it ${status.phase === 'stopped' ? 'is stopped' : 'has failed'}: ${status.cause}`, `run ${command('doctor')}`);
+  const seconds = status.stalenessSeconds;
+  if (seconds === null) {
+    add('its first copy is not complete', `run ${command('run')} until it is in step`);
+  } else if (seconds * 1000 > maxStaleness) {
+    add(
+      `it is stale: it was last current ${formatDuration(seconds * 1000)} ago, and the limit is ${formatDuration(maxStaleness)}`,
+      `keep ${command('run')} going, or raise readiness.maxStaleness`,
+    );
+  }
+  for (const note of status.notes) add(note, `see ${command('status')}`, 'note');
+
+  const approve = `restore it in the source, or run ${command(`approve ${status.heldDigest}`)}`;
+  for (const each of status.resources) judgeResource(each, { approve, status: command('status --all') }, findings);
+}
+
+function judgeResource(
+  { resource, error, parked, held, parkedCount, heldCount }: ResourceStatus,
+  commands: { approve: string; status: string },
+  findings: Findings,
+): void {
+  const add = (key: string, cause: string, remedy: string): void =>
+    findings.add({ severity: 'problem', resource, key, cause, remedy });
+  const mend = 'mend that cause; the sync tries again by itself';
+  if (error) add(SEVERAL, `the sync cannot copy them: ${error}`, mend);
+  for (const { key, cause } of parked) add(key, `it is parked: ${cause}`, mend);
+  for (const { key, cause } of held) add(key, `its delete is held: ${cause}`, commands.approve);
+  if (parkedCount > parked.length)
+    add(SEVERAL, `${parkedCount - parked.length} more are parked`, `mend those that ${commands.status} lists`);
+  if (heldCount > held.length) add(SEVERAL, `${heldCount - held.length} more deletes are held`, commands.approve);
+}

@@ -1,0 +1,255 @@
+import { expect, test } from 'vitest';
+import {
+  claim,
+  configMap,
+  container,
+  crd,
+  deployment,
+  forThisTest,
+  type Json,
+  namespace,
+  namespaceForPods,
+  node,
+  ownerReference,
+  pod,
+  secret,
+  service,
+  serviceAccount,
+  startProxy,
+  storageClass,
+  useClusters,
+  widget,
+} from '../../local/index.ts';
+import { syncBetween } from '../harness.ts';
+import { check, expectFindings, standby } from './standby.ts';
+
+const { source, target } = await useClusters();
+
+const workload = (kind: string, key: string, spec: Json = {}) => deployment(key, { kind, spec });
+const podsOf = (spec: Json) => ({ template: { spec } });
+const job = (key: string, extra: Json = {}) => {
+  const spec = podsOf({ restartPolicy: 'Never', containers: [container()] });
+  return pod(key, { apiVersion: 'batch/v1', kind: 'Job', spec: { containers: undefined, ...spec }, ...extra });
+};
+const cronJob = (key: string) =>
+  job(key, { kind: 'CronJob', spec: { schedule: '0 0 1 1 *', jobTemplate: { spec: job(key).spec } } });
+const ownedBy = (owner: Json) => ({ metadata: { ownerReferences: [ownerReference(owner)] } });
+const admission = (kind: string, spec: Json) => ({
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind,
+  metadata: { name: 'rule' },
+  spec,
+});
+
+test('an ordinary cluster, with its controllers at work on both sides, has no finding', async () => {
+  await Promise.all([source.startControllers(), target.startControllers()]);
+  const taints = [{ key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' }];
+  await Promise.all([target.createNode(node('n1')), target.createNode(node('master', { spec: { taints } }))]);
+  await target.create(
+    storageClass('own', { metadata: { annotations: { 'storageclass.kubernetes.io/is-default-class': 'true' } } }),
+  );
+  const optional = {
+    ...container(),
+    envFrom: [{ secretRef: { name: 'absent', optional: true } }, { configMapRef: { name: 'env' } }],
+  };
+  const data = { metadata: { name: 'data' }, spec: claim('data').spec };
+  await source.createAll(
+    namespaceForPods('shop'),
+    configMap('shop/env', { data: { a: '1' } }),
+    service('shop/web'),
+    workload('Deployment', 'shop/web', {
+      replicas: 3,
+      ...podsOf({ containers: [optional], imagePullSecrets: [{ name: 'gone' }] }),
+    }),
+    workload('StatefulSet', 'shop/db', {
+      serviceName: 'never-made',
+      volumeClaimTemplates: [data],
+      ...podsOf({ containers: [{ ...container(), volumeMounts: [{ name: 'data', mountPath: '/data' }] }] }),
+    }),
+    workload('DaemonSet', 'shop/agent', { replicas: undefined }),
+    job('shop/migrate'),
+    cronJob('shop/nightly'),
+    pod('shop/debug'),
+  );
+  const sync = standby(source, target);
+  await sync.during(() => expectFindings(sync));
+});
+
+test('what the source has and the standby lacks is reported by kind and reason, and can be accepted', async () => {
+  await Promise.all([source.createCrd(crd('widgets.example.com')), target.createNode(node('n1'))]);
+  await source.createAll(namespaceForPods('shop'), namespace('lab'), configMap('lab/notes'));
+  await Promise.all(Array.from({ length: 33 }, (_, index) => source.create(widget(`shop/w${index + 10}`))));
+  const labels = { team: 'a' };
+  await source.createAll(
+    namespace('shared', { metadata: { labels } }),
+    serviceAccount('shared/default', {
+      automountServiceAccountToken: false,
+      metadata: { annotations: { 'eks.amazonaws.com/role-arn': 'arn:aws:iam::123456789012:role/app' } },
+    }),
+  );
+  await target.createAll(namespaceForPods('shared'));
+  await source.create(
+    admission('ValidatingAdmissionPolicyBinding', { policyName: 'none', validationActions: ['Audit'] }),
+  );
+  const keys = {
+    resources: ['namespaces', 'serviceaccounts', 'configmaps'],
+    select: { excludeNamespaces: ['lab'] },
+  };
+  const sync = standby(source, target, keys);
+  await sync.inStep();
+  await source.create(configMap('shop/late'));
+  await expectFindings(
+    sync,
+    /^problem configmaps shop\/late: it is not in the standby \(not copied yet\)/,
+    /^problem customresourcedefinitions\S+ widgets.example.com: .*"resources" does not name/,
+    /^problem namespaces shared: the target has its own, .* in the label team$/,
+    /^problem serviceaccounts shared\/default: .* the annotation eks.amazonaws.com\/role-arn, automountServiceAccountToken$/,
+    /^problem validatingadmissionpolicybindings\S+ rule: .*"resources" does not name/,
+    /^problem widgets.example.com \*: 33 objects are not in the standby \("resources" .*\): shop\/w10, .* and 28 more$/,
+    /^note namespaces lab: it is not in the standby \(left out by select.excludeNamespaces\)/,
+  );
+  const accept = [
+    { resource: '*.k8s.io' },
+    { resource: 'widgets.example.com', key: 'shop/w?0' },
+    { resource: '*', cause: 'has its own' },
+    { resource: 'namespaces', key: 'lab' },
+    { resource: 'configmaps', cause: 'another cause' },
+  ];
+  await expectFindings(
+    sync.with({ readiness: { accept } }),
+    /^problem configmaps shop\/late/,
+    /^problem widgets\S+ \*: 29 objects/,
+  );
+});
+
+test('what would start differently, or not at all, is found before promotion', async () => {
+  await target.createNode(node('n1'));
+  await source.createAll(namespaceForPods('shop'));
+  const nightly = await source.create(cronJob('shop/nightly'));
+  await source.create(job('shop/nightly-1', ownedBy(nightly)));
+  const web = await source.create(deployment('shop/web', { spec: { replicas: 2 } }));
+  await source.create(deployment('shop/old', { spec: { replicas: 0, ...podsOf({ serviceAccountName: 'gone' }) } }));
+  const sync = standby(source, target);
+  await sync.inStep();
+  const underWay = /^note cronjobs.batch shop\/nightly: its run nightly-1 is under way/;
+  await expectFindings(sync, underWay, /^note deployments.apps shop\/old: it is scaled to zero/);
+  expect((await check(sync, { promoting: {} }))[0]).toMatch(
+    /^problem sync test: the source is still live.*: shop\/(web|nightly), shop\/(web|nightly)$/,
+  );
+  expect((await check(sync, { promoting: { namespaces: ['other'] } })).join()).not.toMatch(/still live/);
+
+  await target.patch(web, { spec: { replicas: 1 } });
+  expect((await check(sync))[0]).toMatch(/^problem deployments.apps shop\/web: its hold is broken/);
+
+  await source.patch(web, { spec: { replicas: 0 } });
+  await sync.inStep();
+  await expectFindings(sync, /^problem sync test: every workload is scaled to zero/, underWay);
+});
+
+test("shelved objects are tried, their operators' Pods are counted, and no refusal quotes a secret", async () => {
+  await Promise.all([source.createCrd(crd('widgets.example.com')), target.createNode(node('n1'))]);
+  await source.createAll(namespaceForPods('shop'), secret('shop/token', { stringData: { token: 'in-a-secret' } }));
+  const [database] = await Promise.all([
+    source.create(widget('shop/database', { spec: { password: 'in-a-widget' } })),
+    source.create(
+      widget('shop/rollout', {
+        spec: { replicas: 2, ...podsOf({ containers: [container()], serviceAccountName: 'gone' }) },
+      }),
+    ),
+  ]);
+  await source.create(
+    pod('shop/database-1', { ...ownedBy(database), spec: { containers: [container({ cpu: '9' })] } }),
+  );
+  await source.create(secret('shop/database-app', ownedBy(database)));
+  const sync = standby(source, target, { resources: ['default', 'widgets.example.com'] });
+  await sync.inStep();
+  const resourceRules = [
+    { apiGroups: ['*'], apiVersions: ['*'], operations: ['*'], resources: ['secrets', 'widgets'] },
+  ];
+  await target.createAll(
+    admission('ValidatingAdmissionPolicy', {
+      matchConstraints: { resourceRules },
+      validations: [
+        { expression: "object.metadata.name != 'token'", messageExpression: "'not ' + object.data.token" },
+        { expression: "object.metadata.name != 'database'", messageExpression: "'not ' + object.spec.password" },
+      ],
+    }),
+    admission('ValidatingAdmissionPolicyBinding', { policyName: 'rule', validationActions: ['Deny'] }),
+  );
+  await expectFindings(
+    sync,
+    /^problem pods shop\/database-1: only 0 of its 1 Pods would fit/,
+    /^problem secrets shop\/token: the target would refuse its promotion: .* not \(hidden\) /,
+    /^problem widgets.example.com shop\/database: the target would refuse its promotion: .* not \(hidden\) /,
+    /^problem widgets.example.com shop\/rollout: it needs serviceaccounts shop\/gone/,
+    /^note secrets shop\/database-app: .*the operator of a Widget makes it/,
+  );
+  expect(await target.list('/apis/example.com/v1/widgets')).toEqual([]);
+});
+
+test('what cannot be judged is a problem, and the rest is judged all the same', async () => {
+  const needy = podsOf({ volumes: [{ name: 'v', secret: { secretName: 'gone' } }] });
+  await source.createAll(namespaceForPods('shop'), deployment('shop/web', { spec: needy }));
+  const [toSource, toTarget] = await Promise.all([source, target].map((it) => forThisTest(startProxy(it))));
+  const sync = standby(toSource, toTarget);
+  const needsSecret = /^problem deployments.apps shop\/web: it needs secrets shop\/gone, which the standby lacks/;
+  await expectFindings(sync, /^problem sync test: it has no state/);
+  await sync.inStep();
+  await expectFindings(sync, needsSecret, /^problem nodes \*: the target has no Nodes/);
+  await expectFindings(
+    sync.with({ readiness: { growsOnDemand: true, maxStaleness: '1ms' } }),
+    /^problem sync test: it is stale/,
+    needsSecret,
+  );
+  expect(await check(sync, { bounds: { bytes: 1000 } })).toEqual([
+    expect.stringMatching(/^problem sync test: not all was judged/),
+  ]);
+
+  toTarget.on({ path: /\/nodes/ }, { status: 403 });
+  toSource.on({ path: /\/csidrivers/ }, { status: 403 });
+  const noNodes = /^problem nodes \*: not judged, because the target forbids listing them/;
+  await expectFindings(sync, /^problem csidrivers\S+ \*: not judged, because the source forbids/, needsSecret, noNodes);
+
+  toSource.on({}, 'reset');
+  await expectFindings(
+    sync,
+    /^problem sync test: the source cannot be reached, so what it has .* unknown/,
+    needsSecret,
+    noNodes,
+  );
+  toSource.clearRules();
+  toSource.on({}, 'silent');
+  const promoted = await sync.cli('promote', '--yes');
+  expect(promoted.stderr).toMatch(/the source cannot be reached.*no answer[\s\S]*needs secrets shop\/gone/);
+  expect([promoted.code, (await target.get(deployment('shop/web'))).spec.replicas]).toEqual([0, 1]);
+  toSource.clearRules();
+  await expectFindings(sync, /^problem sync test: it has been promoted/);
+});
+
+test('a running standby checks itself at each audit, and a check that fails does not stop it', async () => {
+  await source.createAll(namespaceForPods('shop'), deployment('shop/web'));
+  const toTarget = await forThisTest(startProxy(target));
+  const sync = syncBetween(
+    source,
+    toTarget,
+    { profile: 'standby', audit: '1s', resources: ['default'] },
+    { timing: { checkpointMs: 400 } },
+  );
+  const running = await sync.follow();
+  const shows = (readiness: Json) =>
+    expect.poll(async () => (await sync.status())?.readiness, { timeout: 30_000 }).toMatchObject(readiness);
+  await shows({ ready: false, problems: [expect.stringMatching(/the target has no Nodes/)] });
+  await target.createNode(node('n1'));
+  await shows({ ready: true, problemCount: 0 });
+
+  toTarget.on({ path: /dryRun=All/ }, { status: 503 });
+  await shows({ ready: false, problems: expect.arrayContaining([expect.stringMatching(/could not be tried/)]) });
+  await source.create(configMap('shop/late'));
+  await expect.poll(() => target.find(configMap('shop/late')), { timeout: 30_000 }).toBeDefined();
+  expect((await running.stop()).status.inStep).toBe(true);
+});
+
+test('only a standby can be asked', async () => {
+  const { code, stderr } = await syncBetween(source, target, { profile: 'mirror' }).cli('readiness');
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/its profile is mirror, and only a standby can take over/)]);
+});
