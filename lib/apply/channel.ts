@@ -47,6 +47,8 @@ export class Channel {
   readonly ownDeletes = new Set<string>();
   /** When each key's drift was repaired, to notice a fight with another writer. */
   readonly repairs = new Map<Key, number[]>();
+  /** When each key's hold was found broken, and by what. */
+  readonly breaks = new Map<Key, { times: number[]; cause: string }>();
   /** For each copy that is edited so as not to block other writes (see obstacles.ts), the ends of those writes. */
   readonly givingWay = new Map<Key, Set<Promise<void>>>();
   /** The key of this resource that a copy last gave way to, until the copy is restored. */

@@ -3,8 +3,10 @@ import { readAnyStamp, type Stamp, SYNC_LABEL, shortHash, UNFINISHED } from '../
 import { ApiError, hasCode, type Position } from '../kube/api.ts';
 import { compareVersions, type KubeObject } from '../kube/objects.ts';
 import { restoredSource } from '../plan/halt.ts';
+import { controllerOf } from '../profiles/common/metadata.ts';
 import type { CreateContext } from '../profiles/types.ts';
 import { isOnShelf } from '../shelf/view.ts';
+import { checkBreaks } from './broken-holds.ts';
 import { type Live, observe, readLive } from './copy.ts';
 import { type Creation, createCopy, prepareCreation } from './create.ts';
 import { type DeleteTools, deleteCopy, stillTerminating } from './delete.ts';
@@ -87,6 +89,7 @@ export async function converge(
   }
   try {
     const done = await write(attempt, live);
+    checkBreaks(tools, job);
     const made = halfMade.get(job);
     halfMade.delete(job);
     return made && done.result === 'updated' ? { result: made } : done;
@@ -248,7 +251,7 @@ async function meetUnowned(attempt: Attempt, live: KubeObject): Promise<Result> 
   if (strayNamespaceStamp(tools, job, live)) return update(attempt, { object: live, stamp: ours });
   const renamed = onConflict === 'adopt' && !ours ? stampBeforeRename(attempt, live) : undefined;
   if (renamed) return update(attempt, { object: live, stamp: renamed });
-  if (rule.isShared?.(live) || desired.pulled) {
+  if ((rule.isShared?.(live) || desired.pulled) && !adoptsAnyway(attempt, live)) {
     if (live.metadata.deletionTimestamp) throw stillTerminating();
     const amended = rule.amendShared?.(desired.copy, live);
     if (amended) observe(tools, job, await tools.target.replace(channel.target, amended));
@@ -276,6 +279,26 @@ async function meetUnowned(attempt: Attempt, live: KubeObject): Promise<Result> 
     ? `the target's object of that name is a copy made by ${otherSync === sync ? 'a sync of the same name from another source' : `the sync ${otherSync}`}`
     : 'the target already has an object of that name, which this sync did not create. Delete it, or set onConflict to skip or adopt';
   throw new Park({ reason: 'conflict', cause });
+}
+
+/** Whether to adopt an object that could be used as it is. If not, it notes what the standby goes without. */
+function adoptsAnyway({ tools, job: { group: channel, key }, desired }: Attempt, live: KubeObject): boolean {
+  const isAdopting = tools.sync.onConflict === 'adopt';
+  const mayAdopt = isAdopting && !readAnyStamp(channel.target.id, live.metadata) && !controllerOf(live);
+  const standsIn = (why: string): false => {
+    tools.note(`${channel.id} ${key}: the target's own is used as it is, ${why}`);
+    return false;
+  };
+  if (channel.rule.isShared?.(live)) {
+    const lacking = channel.rule.lacking?.(desired.copy, live) ?? [];
+    if (lacking.length === 0 || mayAdopt) return lacking.length > 0;
+    return standsIn(
+      `and lacks the source's ${lacking.slice(0, 3).join(', ')}${isAdopting ? '' : '. Set them there, or set "onConflict: adopt"'}`,
+    );
+  }
+  // What is cluster-wide, such as a class or a definition, serves more than this sync's copies.
+  if (mayAdopt && channel.target.namespaced) return true;
+  return isAdopting && standsIn('since copies only depend on it and it serves others too');
 }
 
 /** The stamp of this key's copy under the sync's old name, if it may be taken over now. */

@@ -1,9 +1,12 @@
 import { canonicalBytes } from '../base/canonical.ts';
 import { STAMP, shortHash } from '../copy/stamp.ts';
+import type { Source } from '../kube/api.ts';
 import { apiVersionOf, type Key, type KubeObject, keyOf } from '../kube/objects.ts';
+import { IGNORE } from '../kube/well-known.ts';
 import { judge } from '../plan/judge.ts';
 import { plainCopy } from '../plan/place.ts';
 import type { Pipeline } from '../rules/types.ts';
+import { SHELF_NAMESPACE } from '../shelf/entry.ts';
 import type { Channel } from './channel.ts';
 import type { Needed } from './needed.ts';
 import type { Ownership } from './ownership.ts';
@@ -31,9 +34,12 @@ export interface Excluded {
   leftOut: boolean;
   /** The source has it, and other settings would have it copied. */
   unwanted?: KubeObject;
+  /** It would come along if a copied object needed it. */
+  isUnneeded?: boolean;
 }
 
 export interface DesireTools {
+  source: Source | undefined;
   pipeline: Pipeline;
   needed: Needed;
   ownership: Ownership;
@@ -42,7 +48,7 @@ export interface DesireTools {
 
 /** Takes a source object, if there is one, through selection and shaping. */
 export async function desire(
-  { pipeline, needed, ownership, note }: DesireTools,
+  { source: cluster, pipeline, needed, ownership, note }: DesireTools,
   channel: Channel,
   object: KubeObject | undefined,
   hasCopy: () => Promise<boolean>,
@@ -52,6 +58,10 @@ export async function desire(
   const key = keyOf(object.metadata);
   const judged = await judge(pipeline, channel.planned, object);
   if (judged.is === 'skipped') return { leftOut: false };
+  if (rule.contains === 'namespace' && object.metadata.annotations?.[IGNORE] === 'true' && key !== SHELF_NAMESPACE)
+    note(
+      `${IGNORE} on the Namespace ${key} does not cover what is in it. Name it in select.excludeNamespaces for that`,
+    );
   if (judged.is === 'left-out') return { leftOut: true, unwanted: object };
   const via = ownership.routeOf(resource, object.metadata);
   if (!via) {
@@ -61,9 +71,11 @@ export async function desire(
     return { leftOut: false };
   }
   const pulled = judged.is === 'if-needed';
-  if (pulled && !(await needed.has(channel.id, key, hasCopy))) return { leftOut: judged.unselected, unwanted: object };
+  if (pulled && !(await needed.has(channel.id, key, hasCopy)))
+    return { leftOut: judged.unselected, unwanted: object, isUnneeded: needed.mayInclude(channel.id) };
 
-  const source = await pipeline.transform(resource, rule.asWritten?.(object) ?? object);
+  const running = rule.asRunning && cluster ? await rule.asRunning(object, cluster) : object;
+  const source = await pipeline.transform(resource, rule.asWritten?.(running) ?? running);
   needed.addFor(channel, source);
   const copy = plainCopy(source);
   rule.shape?.(copy, source);

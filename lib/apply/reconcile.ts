@@ -10,7 +10,7 @@ import { type Live, readLive } from './copy.ts';
 import { createCopy, plainCreation } from './create.ts';
 import { deleteCopy, stillTerminating, unstamp } from './delete.ts';
 import { deletedParent, type ParentTools } from './deleted-parent.ts';
-import { type Desired, type DesireTools, desire, HASH_LENGTH, place } from './desired.ts';
+import { type Desired, type DesireTools, desire, type Excluded, HASH_LENGTH, place } from './desired.ts';
 import { NeedsFreshRead } from './failures.ts';
 import { byNewConfig } from './guard.ts';
 import type { InventoryEntry } from './inventory.ts';
@@ -116,7 +116,7 @@ async function settle(tools: ReconcileTools, job: Job, object: KubeObject | unde
       const own = await readLive(tools, job);
       if (own && !own.stamp) await adoptLeftover(tools, job, own.object, object !== undefined);
     }
-    return withoutSource(tools, job, known, trust, desired.unwanted);
+    return withoutSource(tools, job, known, trust, desired);
   }
 
   // Reading the copy is needed anyway, and may show that a replayed body calls for nothing.
@@ -144,7 +144,7 @@ async function withoutSource(
   job: Job,
   known: InventoryEntry,
   trust: Trust,
-  unwanted: KubeObject | undefined,
+  { unwanted, isUnneeded }: Excluded,
 ): Promise<Result> {
   const { group: channel, key, work } = job;
   known.deferred = false;
@@ -159,7 +159,8 @@ async function withoutSource(
   if (isLeft && isOperators(channel, live.object)) return keepHeld(tools, job, live.object);
   if (await handOverNamespace(tools, job, live.object)) return { result: 'skipped' };
   if (live.stamp.standIn && !(await standInMustGo(tools, job, live))) return { result: 'skipped' };
-  if (live.stamp.adopted && !tools.source) {
+  // What the target had, and could have gone on using as it was, is given back.
+  if (live.stamp.adopted && (!tools.source || isUnneeded || channel.rule.isShared?.(live.object))) {
     await unstamp(tools, job, live.object);
     return { result: 'updated' };
   }

@@ -9,6 +9,7 @@ import { hasCode } from '../kube/api.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import type { Profile } from '../profiles/types.ts';
 import { forShelf, isOnShelf } from '../shelf/view.ts';
+import { countBreak } from './broken-holds.ts';
 import type { Channel } from './channel.ts';
 import { type CopyTools, observe, readLive, reportingLostFields, stamped } from './copy.ts';
 import { Raced } from './failures.ts';
@@ -79,7 +80,9 @@ export async function updateCopy(
   const next = nextBody(tools, channel, wanted, live, stepsTaken.includes(BODY) ? 'change' : kind);
   const status = nextStatus(channel, copy, live, kind);
   const differs = !equalJson(withoutStamp(next), withoutStamp(live));
-  if (kind === 'repair' && (differs || status)) {
+  const broken = kind === 'repair' && differs && !isOnShelf(live.metadata) && channel.rule.brokenHold?.(live);
+  if (broken) await countBreak(tools, job, broken);
+  else if (kind === 'repair' && (differs || status)) {
     const fields = fieldChanges(live, { ...next, status: status ?? live.status }, true).slice(0, 3);
     const paths = fields.map(({ path }) => path).join(', ');
     countRepair(tools, job, `changing ${paths}`, 'If the target should own that, name it in keepFields');

@@ -167,6 +167,18 @@ export const syncSchema = z.strictObject({
         .enum(['zero', 'source'])
         .default('zero')
         .describe('`zero` holds workloads until promotion; `source` runs them, for staging.'),
+      live: z
+        .array(text)
+        .optional()
+        .describe('Resources whose objects are created at once, instead of being shelved until promotion.'),
+      owned: z
+        .array(text)
+        .optional()
+        .describe('Resources whose objects are copied even where an operator owns them, such as `secrets`.'),
+      publishDns: z
+        .boolean()
+        .optional()
+        .describe('Let external-dns in the target publish names before promotion, as for staging.'),
       waves: z
         .array(wave)
         .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, 'must have a different name each')

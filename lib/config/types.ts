@@ -44,7 +44,14 @@ export interface SyncConfig {
   /** Absent: off. `standby` has one by default, and `guard: false` turns it off. */
   guard?: GuardConfig;
   allowLiveTarget: boolean;
-  standby: { replicas: 'zero' | 'source'; waves?: Wave[]; failback?: { of: string; since?: string } };
+  standby: {
+    publishDns?: boolean;
+    live?: string[];
+    owned?: string[];
+    replicas: 'zero' | 'source';
+    waves?: Wave[];
+    failback?: { of: string; since?: string };
+  };
   readiness?: { accept: Acceptance[]; growsOnDemand: boolean; maxStaleness?: number; atAudit: boolean };
   /** For each resource name, JSON Pointers to fields that the target owns. `*` stands for every item or key. */
   keepFields: Record<string, string[]>;

@@ -51,6 +51,8 @@ export async function resume(
       ...(hasNewTarget && { parked: undefined, unlistedHeld: undefined }),
     }));
   }
+  if (saved.rulesRevision !== start.profile.revision && fingerprint === saved.fingerprint) next.auditedAt = 0;
+  next.rulesRevision = start.profile.revision;
   return next;
 }
 

@@ -175,7 +175,11 @@ async function planWhatCanBe(
   saved: Checkpoint | undefined,
 ): Promise<Setup | undefined> {
   const plan = (resources: string[]) =>
-    planSetup({ ...sync, resources, keepFields: {}, guard: undefined }, sides, saved).catch(() => undefined);
+    planSetup(
+      { ...sync, resources, keepFields: {}, guard: undefined, standby: { ...sync.standby, live: [], owned: [] } },
+      sides,
+      saved,
+    ).catch(() => undefined);
   const works = await Promise.all(sync.resources.map((name) => plan([name])));
   return plan(sync.resources.filter((_, index) => works[index]));
 }

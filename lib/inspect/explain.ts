@@ -16,6 +16,8 @@ import { pipelineOf, runChanges } from '../rules/pipeline.ts';
 import { bindRules, type Rules } from '../rules/rules.ts';
 import { isSelected } from '../rules/steps.ts';
 import { connectLambda } from '../run/connect.ts';
+import { readShelvedSource } from '../shelf/chain.ts';
+import { hasShelf } from '../shelf/view.ts';
 import { findDependent, type Search } from './dependents.ts';
 
 export interface Explanation {
@@ -29,7 +31,7 @@ export interface Explanation {
   /** Each rule that applies, with what it changed. */
   changes: { rule: string; fields: FieldChange[] }[];
   /** The copy's name in the target. */
-  copy?: { resource: string; key: string };
+  copy?: { resource: string; key: string; shelved?: true };
   notes: string[];
 }
 
@@ -44,7 +46,9 @@ export async function explain(sync: SyncConfig, source: Source, kind: string, na
   const resource = plan?.source ?? asked;
   const place = resource.namespaced ? { ...name, namespace: name.namespace ?? 'default' } : { name: name.name };
   const key = keyOf(place);
-  const object = await source.get(resource, place);
+  const isChained = plan?.rule.shelf && (await hasShelf(source));
+  const object =
+    (isChained && (await readShelvedSource(source, resource, place))) || (await source.get(resource, place));
   if (!object) {
     const remedy = resource.namespaced ? 'check the name, and give its namespace with -n' : 'check the name';
     throw new SyncError({ object: `${resource.id} ${key}`, cause: 'the source has no such object', remedy });
@@ -73,7 +77,17 @@ export async function explain(sync: SyncConfig, source: Source, kind: string, na
   try {
     const finding = await findingFor(sync, search, await judge(traced, plan, object), { resource: plan.id, ...place });
     if (finding.result === 'left-out') return { ...trace, ...finding };
-    const transformed = await traceTransforms(rules, resource, plan.rule.asWritten?.(object) ?? object, trace.changes);
+    const running = (await plan.rule.asRunning?.(object, source)) ?? object;
+    const fields = fieldChanges(object, running, false);
+    if (fields.length > 0) trace.changes.push({ rule: 'as the source runs it', fields });
+    if (plan.rule.lacking && plan.rule.isShared?.(object) && sync.onConflict !== 'adopt')
+      trace.notes.push('if the target has its own, that is used as it is, unless "onConflict: adopt" is set');
+    const transformed = await traceTransforms(
+      rules,
+      resource,
+      plan.rule.asWritten?.(running) ?? running,
+      trace.changes,
+    );
     const copy = traceShaping(sync, search, plan, transformed, trace.changes);
     return { ...trace, ...finding, copy };
   } catch (error) {
@@ -154,5 +168,9 @@ function traceShaping(
   };
   step(`profile ${sync.profile}`, () => rule.shape?.(copy, source));
   step('namespaceMap', () => pipeline.mapReferences(resource, copy));
-  return { resource: target.id, key: keyOf(placeOf(pipeline, rule, source.metadata)) };
+  return {
+    resource: target.id,
+    key: keyOf(placeOf(pipeline, rule, source.metadata)),
+    ...(rule.shelf?.takesNew && { shelved: true }),
+  };
 }

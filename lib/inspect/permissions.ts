@@ -90,12 +90,15 @@ function shelfPermissions(verbs: string[]): Permission[] {
 }
 
 function sourcePermissions({ sync, plan, pipeline, isChained }: Setup): Permission[] {
-  const reads = ({ id, source, named, onlyIfNeeded }: PlannedResource): Permission[] => {
+  const reads = ({ id, source, named, onlyIfNeeded, rule: { alsoReads } }: PlannedResource): Permission[] => {
     const isOptional = onlyIfNeeded || (pipeline.namespaceScoped && !source.namespaced && !named);
     const without = isOptional ? 'these kinds are not copied, or get stand-ins' : undefined;
     return pipeline
       .scopes(source, true)
-      .flatMap(({ namespace }) => allow(['get', 'list', 'watch'], id, { namespace, without }));
+      .flatMap(({ namespace }) => [
+        ...allow(['get', 'list', 'watch'], id, { namespace, without }),
+        ...(alsoReads ? allow(['get'], alsoReads.resource, { namespace, without: alsoReads.without }) : []),
+      ]);
   };
   const all = [...plan.planned, ...plan.awaiting].flatMap(reads);
   // A Role can grant its own Namespace. The guard reads that, to hold the contents of one that is being deleted.

@@ -25,6 +25,8 @@ export interface Starter {
   profile: ProfileName;
   source: Choice;
   target: Choice;
+  /** The source's custom groups, as `*.GROUP`, and whether the user has chosen to copy them. */
+  custom?: { groups: string[]; isChosen: boolean };
 }
 
 const PROFILE_LINES: Record<ProfileName, string> = {
@@ -72,7 +74,16 @@ function clusterLines({ file, chosen, candidates }: Choice, dir: string): string
   ].join('\n      ');
 }
 
-export function starterConfig({ dir, schemaPath, name, state, profile, source, target }: Starter): string {
+function resourceLines(custom: Starter['custom']): string {
+  if (!custom?.groups.length) return '# resources: [default, podgroups.scheduling.x-k8s.io]';
+  const lines = ['resources:', ...['default', ...custom.groups].map((name) => `  - ${scalar(name)}`)];
+  return [
+    '# The source has these custom groups. Their objects are shelved until promotion if named here, and missing if not.',
+    ...lines.map((line) => (custom.isChosen ? line : `# ${line}`)),
+  ].join('\n    ');
+}
+
+export function starterConfig({ dir, schemaPath, name, state, profile, source, target, custom }: Starter): string {
   return `# yaml-language-server: $schema=${schemaPath}
 # Check this file with "kube-syncer doctor", and preview it with "kube-syncer diff". Relative paths start here.
 version: 1
@@ -95,7 +106,7 @@ syncs:
     profile: ${profile}
 ${PROFILE_LINES[profile] && `${PROFILE_LINES[profile]}\n`}
     # What to copy, named as kubectl takes it. "default" is the profile's own list.
-    # resources: [default, podgroups.scheduling.x-k8s.io]
+    ${resourceLines(custom)}
 
     # Copy a part of the source.
     # select: { namespaces: ["team-*"], labels: "tier in (web,db)" }

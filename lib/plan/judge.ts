@@ -29,6 +29,8 @@ export async function judge(
     const { reason, ifNeeded } = verdict;
     return ifNeeded && !rule.neverPulled ? { is: 'if-needed', reason, unselected: true } : { is: 'left-out', reason };
   }
+  const reason = rule.onlyIfNeeded?.(object);
+  if (reason) return { is: 'if-needed', reason, unselected: false };
   if (!onlyIfNeeded) return SELECTED;
   return { is: 'if-needed', reason: `resources: it does not include ${source.id}`, unselected: false };
 }

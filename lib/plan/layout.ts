@@ -120,7 +120,7 @@ export function checkStandbyNames(
   { sync, profile }: Pick<Options, 'sync' | 'profile'>,
   layout: Pick<Layout, 'source' | 'target'>,
 ): void {
-  const { live = [], owned = [] } = sync.standby as { live?: string[]; owned?: string[] };
+  const { live = [], owned = [] } = sync.standby;
   for (const name of owned) resolveName(sync.name, layout, name);
   for (const name of live) {
     // A full name may be of a resource that is not served at present.

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../base/json.ts';
 import type { ProfileName } from '../config/types.ts';
-import type { ApiError, Cluster, Position, StatusCause } from '../kube/api.ts';
+import type { ApiError, Cluster, Position, Source, StatusCause } from '../kube/api.ts';
 import type { KubeObject, ObjectMeta, OwnerReference, Ref, Resource } from '../kube/objects.ts';
 
 /** Something that goes into the target first. It is named as in the source. */
@@ -62,6 +62,13 @@ export interface Obstacle {
   giveWay(other: KubeObject, desired: KubeObject): Array<(other: KubeObject) => void>;
 }
 
+/** An edit that keeps a standby's copy from running. */
+export interface Hold {
+  apply(copy: KubeObject): void;
+  /** Undoes the hold on a live copy, and says what that restores. Undefined where there was nothing to undo. */
+  release(live: KubeObject): string | undefined;
+}
+
 /** For a kind whose copies can be kept inert on the shelf (lib/shelf). */
 export interface Shelving {
   /** New copies are shelved. If not, shelved ones are made live. A live copy always stays live. */
@@ -76,7 +83,7 @@ export interface Shelving {
 
 /**
  * All that is special about one kind under one profile. In order, an object meets:
- * `skip`, the selection, `asWritten`, the user's transforms, `shape`, the namespace map, the hash, `needs`, `resolve`, and then
+ * `skip`, the selection, `asRunning`, `asWritten`, the user's transforms, `shape`, the namespace map, the hash, `needs`, `resolve`, and then
  * either `beforeCreate` or `steps`, `keep` and `merge`. A hook throws `Refusal` to park the object.
  */
 export interface KindRule {
@@ -87,6 +94,12 @@ export interface KindRule {
   shelf?: Shelving;
   /** Why the profile does not copy this object. A copy that exists is deleted. */
   skip?(source: KubeObject): string | undefined;
+  /** Why the profile copies this object only while a copied one needs it. */
+  onlyIfNeeded?(source: KubeObject): string | undefined;
+  /** The object as the source runs it, where that is not what it says. It leaves `object` unchanged. */
+  asRunning?(object: KubeObject, source: Pick<Source, 'get'>): Promise<KubeObject>;
+  /** What `asRunning` reads, and what happens where that is forbidden. */
+  alsoReads?: { resource: string; without: string };
   /** The object as its author meant it, where the source holds it in another form. It leaves `source` unchanged. */
   asWritten?(source: KubeObject): KubeObject;
   /** What goes first, and comes along when unselected. The engine adds the Namespace. */
@@ -154,6 +167,10 @@ export interface KindRule {
   wasMadeForCopy?(live: KubeObject, context: RuleContext): Promise<boolean>;
   /** The body of the one permitted write to a shared object, or undefined where none is needed. */
   amendShared?(desired: KubeObject, live: KubeObject): KubeObject | undefined;
+  /** The source's fields that a shared object lacks. Under `onConflict: adopt`, one that lacks any is adopted. */
+  lacking?(desired: KubeObject, live: KubeObject): string[];
+  /** What has undone a hold on this live copy, if anything has. */
+  brokenHold?(live: KubeObject): string | undefined;
   /** Why the target's own controllers have made the copies useless, judged from a page of them. */
   diagnose?(copies: KubeObject[]): string | undefined;
   /** Watch the copies for deletion and bring them back, even where the profile leaves drift. */
@@ -191,6 +208,8 @@ export interface Profile {
   copiesPods?: boolean;
   /** Its copies may be the last there are, so the guard holds every delete that a changed config causes. */
   holdsConfigDeletes?: boolean;
+  /** Raised when a release copies the same objects differently, so that the first window after it audits them. */
+  revision?: number;
   /** Runs before the first write to a target, and returns notes. */
   checkTarget?(target: Cluster, served: Resource[]): Promise<string[]>;
 }

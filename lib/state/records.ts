@@ -101,6 +101,8 @@ export const checkpointSchema = z.looseObject({
   formerSourceIds: z.array(z.string()).optional(),
   profile: z.string().optional(),
   fingerprint: z.string().optional(),
+  /** The revision of the profile's rules that last ran. */
+  rulesRevision: z.number().optional(),
   /** The tags of the selections that this sync's copies may bear. Any other is a namesake's. */
   selections: z.array(z.string()).optional(),
   /** Resources whose first list has yet to show that the copies which were found without state are this sync's. */

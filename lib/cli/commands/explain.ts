@@ -57,5 +57,6 @@ function show({ resource, key, result, reason, selectors, changes, copy, notes }
   if (changes.length > 0) print('', 'Changes');
   for (const { rule, fields } of changes)
     print(`  ${rule}${fields.length > 0 ? '' : ': none'}`, ...fields.map(fieldLine));
-  if (copy) print('', `In the target: ${copy.resource} ${copy.key}`);
+  if (copy)
+    print('', `In the target: ${copy.resource} ${copy.key}${copy.shelved ? ', on the shelf until promotion' : ''}`);
 }

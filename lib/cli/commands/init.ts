@@ -2,12 +2,13 @@ import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import type { Command } from 'commander';
-import { SyncError } from '../../base/errors.ts';
+import { messageOf, SyncError } from '../../base/errors.ts';
 import { unwritable, writeWhole } from '../../base/files.ts';
 import { JSON_SCHEMA_FILE, jsonSchemaText } from '../../config/shapes.ts';
 import { isStateFolder } from '../../config/state-place.ts';
 import { findContexts, type KubeContext } from '../../inspect/contexts.ts';
-import { type Choice, portablePath, starterConfig, UNCHOSEN } from '../../inspect/starter-config.ts';
+import { findCustomGroups } from '../../inspect/custom-groups.ts';
+import { type Choice, portablePath, type Starter, starterConfig, UNCHOSEN } from '../../inspect/starter-config.ts';
 import { configFromFlags, stateOf } from '../choose-syncs.ts';
 import { commandLine, DEFAULT_CONFIG, type SharedFlags, withSharedFlags } from '../flags.ts';
 import { print, printJson, warn } from '../output.ts';
@@ -16,8 +17,9 @@ import { ask } from '../terminal.ts';
 export function define(command: Command): void {
   withSharedFlags(command, {
     description:
-      'Writes a commented config from the contexts in your kubeconfig, and connects to nothing. It asks for a ' +
-      'context that the flags leave open; without a terminal it leaves that choice marked in the file.',
+      'Writes a commented config from the contexts in your kubeconfig. It asks for a context that the flags leave ' +
+      'open; without a terminal it leaves that choice marked in the file. For a standby it reads which custom groups ' +
+      'the source has, and offers to copy them. Otherwise it connects to nothing.',
     examples: [
       ['Choose from the contexts in KUBECONFIG or ~/.kube/config', 'init'],
       ['Without questions', 'init --source-context prod --target-context dr --profile standby'],
@@ -43,6 +45,7 @@ async function init(flags: SharedFlags & { force?: boolean }): Promise<void> {
       : await choose('source', flags.source, flags.sourceContext);
   const target = await choose('target', flags.target, flags.targetContext, source.chosen);
   const name = flags.sync ?? nameFor(source.chosen, target.chosen);
+  const custom = profile === 'standby' ? await offerCustomGroups(source) : undefined;
 
   const installed = installedSchema(dir);
   const schemaPath = relative(dir, installed ?? join(dir, JSON_SCHEMA_FILE))
@@ -56,6 +59,7 @@ async function init(flags: SharedFlags & { force?: boolean }): Promise<void> {
     profile,
     source,
     target,
+    custom,
   });
   const files = { [file]: text, ...(!installed && { [join(dirname(file), JSON_SCHEMA_FILE)]: jsonSchemaText() }) };
   await mkdir(dir, { recursive: true }).catch((error: unknown) => Promise.reject(unwritable(file, error)));
@@ -65,10 +69,24 @@ async function init(flags: SharedFlags & { force?: boolean }): Promise<void> {
   const unchosen = Object.entries({ source, target }).flatMap(([side, { chosen, file }]) =>
     chosen || file ? [] : [side],
   );
-  if (flags.json) return printJson({ files: Object.keys(files), sync: name, unchosen });
+  if (flags.json) return printJson({ files: Object.keys(files), sync: name, unchosen, customGroups: custom?.groups });
   print(`Wrote ${Object.keys(files).join(' and ')}.`);
   if (unchosen.length > 0) print(`Replace ${UNCHOSEN} in it with the context of the ${unchosen.join(' and of the ')}.`);
+  if (custom?.groups.length && !custom.isChosen)
+    print(`The source has custom groups: ${custom.groups.join(', ')}. To copy them, uncomment "resources" in it.`);
   print(`Then check the set-up: ${commandLine('doctor', { config: flags.config }, name)}`);
+}
+
+async function offerCustomGroups({ file, chosen }: Choice): Promise<Starter['custom']> {
+  const ref = file ? { file } : chosen && { kubeconfig: chosen.kubeconfig, context: chosen.context };
+  if (!ref) return undefined;
+  const groups = await findCustomGroups(ref).catch((error: unknown) => {
+    warn(`note: the source's custom groups could not be read, so none are offered: ${messageOf(error)}`);
+    return [];
+  });
+  if (groups.length === 0 || !process.stdin.isTTY) return { groups, isChosen: false };
+  warn('The source has these custom groups:', ...groups.map((group) => `  ${group}`));
+  return { groups, isChosen: !/^no?$/i.test(await ask('Keep their objects on the shelf until promotion? [Y/n]')) };
 }
 
 /** The direction of a sync is never guessed: kubectl's current context may as well be the target as the source. */

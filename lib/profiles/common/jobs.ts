@@ -1,5 +1,6 @@
-import type { V1JobSpec } from '@kubernetes/client-node';
-import type { Fields, KubeObject } from '../../kube/objects.ts';
+import type { V1JobCondition, V1JobSpec } from '@kubernetes/client-node';
+import type { JsonObject } from '../../base/json.ts';
+import type { Fields, KubeObject, Wire } from '../../kube/objects.ts';
 import type { KindRule } from '../types.ts';
 import { dropLabels } from './metadata.ts';
 
@@ -31,3 +32,22 @@ export const jobRule: KindRule = {
   },
   mustRecreate: (desired, live) => !specOf(desired).manualSelector !== !specOf(live).manualSelector,
 };
+
+export const INTERIM_CONDITIONS = new Map([
+  ['Complete', 'SuccessCriteriaMet'],
+  ['Failed', 'FailureTarget'],
+]);
+
+/**
+ * Servers since 1.32 demand an interim condition before the last one, which a Job that ended before 1.31 lacks.
+ * Those before 1.31 refuse `SuccessCriteriaMet`.
+ */
+export function withOtherInterimCondition(status: JsonObject): JsonObject | undefined {
+  const conditions = (status.conditions ?? []) as Wire<V1JobCondition>[];
+  const last = conditions.find((each) => each.status === 'True' && INTERIM_CONDITIONS.has(each.type));
+  if (!last) return undefined;
+  const interim = INTERIM_CONDITIONS.get(last.type);
+  const others = conditions.filter(({ type }) => type !== interim);
+  const hadInterim = others.length < conditions.length;
+  return { ...status, conditions: hadInterim ? others : [{ ...last, type: interim }, ...conditions] };
+}

@@ -15,6 +15,12 @@ export function dropAnnotations({ metadata }: KubeObject, ...keys: string[]): vo
   for (const key of keys) delete metadata.annotations?.[key];
 }
 
+export function takeAnnotation({ metadata }: KubeObject, key: string): string | undefined {
+  const note = metadata.annotations?.[key];
+  delete metadata.annotations?.[key];
+  return note;
+}
+
 export function dropLabels({ metadata }: KubeObject, ...keys: string[]): void {
   for (const key of keys) delete metadata.labels?.[key];
 }

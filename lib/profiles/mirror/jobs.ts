@@ -1,12 +1,7 @@
-import type { V1JobCondition, V1JobSpec, V1JobStatus } from '@kubernetes/client-node';
+import type { V1JobSpec, V1JobStatus } from '@kubernetes/client-node';
 import type { KubeObject, Wire } from '../../kube/objects.ts';
-import { jobRule } from '../common/jobs.ts';
+import { INTERIM_CONDITIONS, jobRule, withOtherInterimCondition } from '../common/jobs.ts';
 import type { KindRule, Step } from '../types.ts';
-
-const INTERIM_CONDITIONS = new Map([
-  ['Complete', 'SuccessCriteriaMet'],
-  ['Failed', 'FailureTarget'],
-]);
 
 const statusOf = (job: KubeObject) => (job.status ?? {}) as Wire<V1JobStatus>;
 const startOf = (job: KubeObject): number => Math.floor(Date.parse(statusOf(job).startTime ?? '') / 1000);
@@ -37,15 +32,5 @@ const restartSteps: Step[] = [
 export const mirrorJobRule: KindRule = {
   ...jobRule,
   steps: restartSteps,
-  // Servers since 1.32 demand an interim condition before the last one, which a Job that ended before 1.31 lacks.
-  // Those before 1.31 refuse `SuccessCriteriaMet`.
-  afterStatusRefusal(status) {
-    const conditions = (status.conditions ?? []) as Wire<V1JobCondition>[];
-    const last = conditions.find((each) => each.status === 'True' && INTERIM_CONDITIONS.has(each.type));
-    if (!last) return undefined;
-    const interim = INTERIM_CONDITIONS.get(last.type);
-    const others = conditions.filter(({ type }) => type !== interim);
-    const hadInterim = others.length < conditions.length;
-    return { ...status, conditions: hadInterim ? others : [{ ...last, type: interim }, ...conditions] };
-  },
+  afterStatusRefusal: withOtherInterimCondition,
 };

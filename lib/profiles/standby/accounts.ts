@@ -1,10 +1,13 @@
 import type { V1LocalObjectReference } from '@kubernetes/client-node';
-import { PREFIX } from '../../copy/stamp.ts';
+import { PREFIX, readStamp } from '../../copy/stamp.ts';
 import type { KubeObject } from '../../kube/objects.ts';
+import { NAMESPACES } from '../../kube/well-known.ts';
 import { annotate } from '../common/metadata.ts';
 import { isGeneratedTokenName } from '../common/secrets.ts';
-import type { KindRule } from '../types.ts';
+import type { KindRule, RuleContext } from '../types.ts';
+import { lackingFields } from './lacking.ts';
 import { namedAt } from './pod-needs.ts';
+import { SYSTEM_NAMESPACES } from './system-namespaces.ts';
 
 // managedFields has one owner for the whole of `imagePullSecrets`, so the copy notes which names came from the source.
 const LISTS = { imagePullSecrets: `${PREFIX}pull-secrets`, secrets: `${PREFIX}secrets` };
@@ -40,9 +43,23 @@ export const accountRule: KindRule = {
       setList(next, field, [...kept, ...without(wanted, kept)]);
     }
   },
+  // Each cluster's controller manager makes its own there, and nothing on them says so.
+  isShared: ({ metadata }) => SYSTEM_NAMESPACES.includes(metadata.namespace ?? ''),
+  lacking: lackingFields,
   amendShared(desired, live) {
     const present = listOf(live, 'imagePullSecrets');
     const missing = without(listOf(desired, 'imagePullSecrets'), present);
     return missing.length > 0 ? { ...live, imagePullSecrets: [...present, ...missing] } : undefined;
   },
 };
+
+/** True for the `default` ServiceAccount that the target's controller put into a Namespace which this sync created. */
+export async function wasMadeInCopiedNamespace(
+  sync: string,
+  { metadata }: KubeObject,
+  context: RuleContext,
+): Promise<boolean> {
+  if (metadata.name !== 'default') return false;
+  const namespace = await context.readTarget({ resource: NAMESPACES, name: metadata.namespace ?? '' });
+  return namespace !== undefined && readStamp(sync, NAMESPACES, namespace.metadata)?.adopted === false;
+}

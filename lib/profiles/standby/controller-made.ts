@@ -1,16 +1,17 @@
 import type { V1EndpointSubset } from '@kubernetes/client-node';
-import type { KubeObject } from '../../kube/objects.ts';
+import { groupOf, type KubeObject } from '../../kube/objects.ts';
+import { isBuiltInGroup } from '../../kube/resource-names.ts';
 import { SHELF_NAMESPACE } from '../../shelf/entry.ts';
 import { managersOf } from '../common/managers.ts';
 import { controllerOf } from '../common/metadata.ts';
 import { isGeneratedToken } from '../common/secrets.ts';
 import { isStatefulSetClaim } from './storage.ts';
+import { cameWithCluster, PLATFORM_LABELS, SYSTEM_NAMESPACES } from './system-namespaces.ts';
 
 const LEADER_LOCK = 'control-plane.alpha.kubernetes.io/leader';
 const SLICE_CONTROLLERS = ['endpointslice-controller.k8s.io', 'endpointslicemirroring-controller.k8s.io'];
 // Each holds the certificate of the cluster that it is in, and is published to every namespace.
 const PUBLISHED_CONFIG = ['istio-ca-root-cert', 'openshift-service-ca.crt'];
-const PLATFORM_LABELS = ['addonmanager.kubernetes.io/mode', 'eks.amazonaws.com/component'];
 
 // Endpoints have no owner, and their controller labels them only since 1.33.
 function followsSelector(endpoints: KubeObject): boolean {
@@ -34,15 +35,35 @@ const madeWithoutOwner = new Map<string, (object: KubeObject) => boolean>([
   ['secrets', isGeneratedToken],
 ]);
 
-/** Why an object is left to the target's own controllers or platform, if it is. */
-export function leftToTarget(resource: string, object: KubeObject): string | undefined {
-  const { name, namespace, labels, annotations } = object.metadata;
-  if ((resource === 'namespaces' ? name : namespace)?.startsWith('kube-')) {
-    return 'the kube-* namespaces belong to each cluster';
-  }
-  if ((resource === 'namespaces' ? name : namespace) === SHELF_NAMESPACE) return 'a shelf is copied object by object';
+/** The operator's object that controls this one, in words. */
+export function operatorOf(object: KubeObject): string | undefined {
   const owner = controllerOf(object);
-  if (owner && !(resource === 'persistentvolumeclaims' && isStatefulSetClaim(object))) {
+  return owner && !isBuiltInGroup(groupOf(owner.apiVersion)) ? `${owner.kind} ${owner.name}` : undefined;
+}
+
+export interface Included {
+  /** Those of Kubernetes' own namespaces that the config names. */
+  systemNamespaces: string[];
+  /** What an operator owns is not left to the target for that reason. */
+  ofOperators: boolean;
+}
+
+const NOTHING_MORE: Included = { systemNamespaces: [], ofOperators: false };
+
+/** Why an object is left to the target's own controllers or platform, if it is. */
+export function leftToTarget(resource: string, object: KubeObject, included = NOTHING_MORE): string | undefined {
+  const { name, namespace, labels, annotations } = object.metadata;
+  const home = (resource === 'namespaces' ? name : namespace) ?? '';
+  if (home === SHELF_NAMESPACE) return 'a shelf is copied object by object';
+  if (SYSTEM_NAMESPACES.includes(home)) {
+    if (!namespace) return 'every cluster makes its own';
+    if (!included.systemNamespaces.includes(home))
+      return `${home} belongs to each cluster, unless select.namespaces names it`;
+    if (cameWithCluster(object)) return "the cluster's platform installs it";
+  }
+  const owner = controllerOf(object);
+  const isData = resource === 'persistentvolumeclaims' && isStatefulSetClaim(object);
+  if (owner && !isData && !(included.ofOperators && operatorOf(object))) {
     return `it is made by the controller of ${owner.kind} ${owner.name}`;
   }
   if (annotations?.[LEADER_LOCK] || madeWithoutOwner.get(resource)?.(object)) return 'a controller makes it';

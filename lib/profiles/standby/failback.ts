@@ -3,8 +3,8 @@ import { keepField } from '../../copy/merge.ts';
 import { PREFIX } from '../../copy/stamp.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { managersOf } from '../common/managers.ts';
+import type { Hold } from '../types.ts';
 import { isAuthor } from './authors.ts';
-import type { Hold } from './holds.ts';
 
 /**
  * Takes off `next` the labels and annotations that people once wrote in this cluster, and have removed in the source

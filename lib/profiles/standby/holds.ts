@@ -1,8 +1,13 @@
 import { Refusal } from '../../base/errors.ts';
 import { cloneJson } from '../../base/json.ts';
+import { fieldChanges } from '../../copy/changes.ts';
 import { PREFIX, readStamp, SYNC_LABEL } from '../../copy/stamp.ts';
+import { FIELD_MANAGER } from '../../kube/api.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import { annotate } from '../common/metadata.ts';
+import { shelvedOwnersOf } from '../../shelf/owners.ts';
+import { annotate, takeAnnotation } from '../common/metadata.ts';
+import type { Hold } from '../types.ts';
+import { DNS_HOLDS } from './dns.ts';
 
 // What keeps a copy from running until promotion. Each hold notes on the copy what it replaced, so that promotion
 // needs nothing but the target. These names are a stored format.
@@ -11,6 +16,7 @@ export const REPLICAS = `${PREFIX}replicas`;
 const MIN_REPLICAS = `${PREFIX}min-replicas`;
 const PAUSED = `${PREFIX}paused`;
 export const SUSPEND = `${PREFIX}suspend`;
+const TTL = `${PREFIX}ttl`;
 const DELETES_CLAIMS = `${PREFIX}deletes-claims`;
 /** On a Job or Pod that ran to its end in the source. It stays after promotion, and so does the hold. */
 export const FINISHED = `${PREFIX}finished`;
@@ -24,27 +30,16 @@ interface HeldSpec {
   minReplicas?: number;
   paused?: boolean;
   suspend?: boolean;
+  ttlSecondsAfterFinished?: number;
   persistentVolumeClaimRetentionPolicy?: Partial<Record<(typeof RETENTION_CASES)[number], string>>;
   template?: { spec?: { nodeSelector?: Record<string, string> } };
   schedulingGates?: { name: string }[];
 }
 
-export interface Hold {
-  apply(copy: KubeObject): void;
-  /** Undoes the hold on a live copy, and says what that restores. Undefined where there was nothing to undo. */
-  release(live: KubeObject): string | undefined;
-}
-
 const specOf = (object: KubeObject): HeldSpec => (object.spec ?? {}) as HeldSpec;
 
-function takeNote({ metadata }: KubeObject, key: string): string | undefined {
-  const note = metadata.annotations?.[key];
-  delete metadata.annotations?.[key];
-  return note;
-}
-
 function takeCount(live: KubeObject, key: string): number | undefined {
-  const note = takeNote(live, key);
+  const note = takeAnnotation(live, key);
   if (note === undefined) return undefined;
   if (!/^\d{1,10}$/.test(note)) throw new Refusal(`its annotation ${key} is not a count; correct it in the target`);
   return Number(note);
@@ -94,7 +89,7 @@ const unpaused: Hold = {
     delete specOf(copy).paused;
   },
   release(live) {
-    if (takeNote(live, PAUSED) === undefined) return undefined;
+    if (takeAnnotation(live, PAUSED) === undefined) return undefined;
     specOf(live).paused = true;
     return 'paused';
   },
@@ -108,7 +103,7 @@ const retainedClaims: Hold = {
     for (const when of deleting) policy[when] = 'Retain';
   },
   release(live) {
-    const noted = takeNote(live, DELETES_CLAIMS)?.split(',');
+    const noted = takeAnnotation(live, DELETES_CLAIMS)?.split(',');
     const deleting = RETENTION_CASES.filter((when) => noted?.includes(when));
     const spec = specOf(live);
     for (const when of deleting) {
@@ -124,9 +119,25 @@ const suspended: Hold = {
     specOf(copy).suspend = true;
   },
   release(live) {
-    if (takeNote(live, SUSPEND) !== 'false' || isFinished(live)) return undefined;
+    if (takeAnnotation(live, SUSPEND) !== 'false' || isFinished(live)) return undefined;
     specOf(live).suspend = false;
     return 'resumed';
+  },
+};
+
+/** The target would delete a finished Job's copy behind the guard's back. */
+const neverExpiring: Hold = {
+  apply(copy) {
+    const ttl = specOf(copy).ttlSecondsAfterFinished;
+    if (ttl === undefined || !isFinished(copy)) return;
+    annotate(copy, TTL, String(ttl));
+    delete specOf(copy).ttlSecondsAfterFinished;
+  },
+  release(live) {
+    const ttl = takeCount(live, TTL);
+    if (ttl === undefined) return undefined;
+    specOf(live).ttlSecondsAfterFinished = ttl;
+    return `ttlSecondsAfterFinished: ${ttl}`;
   },
 };
 
@@ -136,9 +147,10 @@ const noMatchingNode: Hold = {
     if (pod) pod.nodeSelector = { ...pod.nodeSelector, [STANDBY]: 'held' };
   },
   release(live) {
-    const selector = specOf(live).template?.spec?.nodeSelector;
-    if (selector?.[STANDBY] === undefined) return undefined;
-    delete selector[STANDBY];
+    const pod = specOf(live).template?.spec;
+    if (pod?.nodeSelector?.[STANDBY] === undefined) return undefined;
+    delete pod.nodeSelector[STANDBY];
+    if (Object.keys(pod.nodeSelector).length === 0) delete pod.nodeSelector;
     return 'started';
   },
 };
@@ -165,21 +177,41 @@ export const HOLDS: ReadonlyMap<string, Hold[]> = new Map([
   ['daemonsets.apps', [noMatchingNode]],
   ['horizontalpodautoscalers.autoscaling', [noScalingFromZero]],
   ['pods', [gated]],
-  ['jobs.batch', [suspended]],
+  ['jobs.batch', [suspended, neverExpiring]],
   ['cronjobs.batch', [suspended]],
+  ...DNS_HOLDS,
 ]);
 
 export const AT_ZERO: Hold[] = [zeroReplicas, unpaused, noScalingFromZero];
+
+/** What has undone one of `holds` on a live copy, if anything has. */
+export function describeBreak(holds: Hold[], live: KubeObject): string | undefined {
+  if (holds.length === 0) return undefined;
+  const held = cloneJson(live);
+  for (const hold of holds) hold.apply(held);
+  const isNote = (path: string): boolean => path.startsWith(`metadata.annotations["${PREFIX}`);
+  const [change] = fieldChanges(live, held, false).filter(({ path }) => !isNote(path));
+  if (!change) return undefined;
+  // A server lists managers by the time of their last write, and gives none for a write to `/scale`.
+  const others = live.metadata.managedFields?.filter(
+    (each) => each.manager !== FIELD_MANAGER && each.subresource !== 'status',
+  );
+  const breaker = others?.find(({ subresource }) => subresource === 'scale') ?? others?.at(-1);
+  return `${breaker?.manager ?? 'something'} in the target changed ${change.path}`;
+}
 
 /**
  * A source object as it would be after promotion, where the source is itself a standby. Only a stamp proves that: a
  * Deployment hands its annotations down to its ReplicaSets.
  */
 export function withoutHolds(resource: string, source: KubeObject): KubeObject {
-  const holds = HOLDS.get(resource);
   const sync = source.metadata.labels?.[SYNC_LABEL];
-  if (!holds || !sync || !readStamp(sync, resource, source.metadata)) return source;
+  if (!sync || !readStamp(sync, resource, source.metadata)) return source;
   const released = cloneJson(source);
-  for (const hold of holds) hold.release(released);
+  for (const hold of HOLDS.get(resource) ?? []) hold.release(released);
+  // Without a UID, an owner is looked for by its name alone.
+  const shelved = shelvedOwnersOf(source).map((owner) => ({ ...owner, uid: '' }));
+  if (shelved.length > 0)
+    released.metadata.ownerReferences = [...(released.metadata.ownerReferences ?? []), ...shelved];
   return released;
 }

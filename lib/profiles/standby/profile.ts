@@ -3,22 +3,33 @@ import type { Resource } from '../../kube/objects.ts';
 import { isClusterMade } from '../common/cluster-made.ts';
 import { completeRule, IRREPLACEABLE } from '../common/completion.ts';
 import type { KindRule, Profile } from '../types.ts';
+import { accountRule, wasMadeInCopiedNamespace } from './accounts.ts';
 import { addAnchor, dropAnchor } from './anchor.ts';
 import { noteAuthors } from './authors.ts';
-import { leftToTarget } from './controller-made.ts';
+import { leftToTarget, operatorOf } from './controller-made.ts';
+import { DNS_HOLDS } from './dns.ts';
 import { dropRemovedMetadata, holdInPlace } from './failback.ts';
-import { AT_ZERO, HOLDS, withoutHolds } from './holds.ts';
+import { AT_ZERO, describeBreak, HOLDS, withoutHolds } from './holds.ts';
 import { DEFAULT_RESOURCES, refusal } from './resources.ts';
 import { RULES } from './rules.ts';
 import { isAmong, shelvingRule } from './shelving.ts';
 import { noteReadyCondition } from './started.ts';
 import { claimRule, wasMadeForCopiedSet } from './storage.ts';
+import { namedSystemNamespaces } from './system-namespaces.ts';
 import { workloadRules } from './workloads.ts';
+
+/** An operator would make these again with other values, such as a password that its database does not know. */
+const OWNED_IF_NEEDED = ['secrets', 'configmaps'];
 
 /** A full cluster that has what people wrote in the source, and runs none of it until promotion. */
 export function standbyProfile(sync: SyncConfig): Profile {
   const keepsRunning = sync.standby.replicas === 'source';
   const rules = new Map(Object.entries({ ...RULES, ...workloadRules(keepsRunning) }));
+  const systemNamespaces = namedSystemNamespaces(sync);
+  rules.set('serviceaccounts', {
+    ...accountRule,
+    wasMadeForCopy: (live, context) => wasMadeInCopiedNamespace(sync.name, live, context),
+  });
   if (keepsRunning) {
     const wasMadeForCopy: KindRule['wasMadeForCopy'] = (live, context) => wasMadeForCopiedSet(sync.name, live, context);
     rules.set('persistentvolumeclaims', { ...claimRule, wasMadeForCopy });
@@ -26,12 +37,23 @@ export function standbyProfile(sync: SyncConfig): Profile {
 
   function rule(resource: Resource): KindRule {
     const own = rules.get(resource.id) ?? shelvingRule(sync, resource);
-    const holds = (HOLDS.get(resource.id) ?? []).filter((hold) => !(keepsRunning && AT_ZERO.includes(hold)));
+    const lifted = [
+      ...(keepsRunning ? AT_ZERO : []),
+      ...((sync.standby.publishDns && DNS_HOLDS.get(resource.id)) || []),
+    ];
+    const holds = (HOLDS.get(resource.id) ?? []).filter((hold) => !lifted.includes(hold));
+    const takesOwned = isAmong(sync.standby.owned, resource);
+    const ofOperators = takesOwned || (!keepsRunning && OWNED_IF_NEEDED.includes(resource.id));
     const kept = Object.entries(sync.keepFields).flatMap(([name, paths]) => (isAmong([name], resource) ? paths : []));
     const held: KindRule = {
       ...own,
       onNewUid: 'update',
-      skip: (source) => leftToTarget(resource.id, source) ?? own.skip?.(source),
+      skip: (source) => leftToTarget(resource.id, source, { systemNamespaces, ofOperators }) ?? own.skip?.(source),
+      onlyIfNeeded(source) {
+        const operator = !takesOwned && operatorOf(source);
+        return operator ? `${operator} owns it, and standby.owned does not include ${resource.id}` : undefined;
+      },
+      brokenHold: (live) => describeBreak(holds, live),
       asWritten: (source) => withoutHolds(resource.id, source),
       shape(copy, source) {
         own.shape?.(copy, source);
@@ -68,5 +90,6 @@ export function standbyProfile(sync: SyncConfig): Profile {
     stopsOnDiscontinuity: true,
     isPromotable: true,
     holdsConfigDeletes: true,
+    revision: 1,
   };
 }

@@ -8,6 +8,7 @@ import { secretRule } from '../common/secrets.ts';
 import { serviceRule } from '../common/services.ts';
 import type { KindRule } from '../types.ts';
 import { accountRule } from './accounts.ts';
+import { lackingFields } from './lacking.ts';
 import { namedAt } from './pod-needs.ts';
 import { claimRule, volumeRule } from './storage.ts';
 
@@ -38,7 +39,7 @@ const LAST = 20;
 
 /** The rules for all but workloads. A kind that is not here is copied as it is, and never recreated. */
 export const RULES: Record<string, KindRule> = {
-  namespaces: { ...baseNamespaceRule, rank: -30 },
+  namespaces: { ...baseNamespaceRule, rank: -30, lacking: lackingFields },
   'customresourcedefinitions.apiextensions.k8s.io': crdRule,
   configmaps: { recreatesFor: immutable('data', 'binaryData', 'immutable') },
   secrets: secretRule,

@@ -29,9 +29,7 @@ export function shelvingRule({ name, standby, resources, onConflict }: SyncConfi
   const isPolicy = POLICY_RESOURCES.has(resource.id);
   if (!isPolicy && isBuiltInGroup(resource.group)) return {};
   const keepsRunning = standby.replicas === 'source';
-  const isLive =
-    isAmong((standby as { live?: string[] }).live, resource) ||
-    (keepsRunning && (!isPolicy || isAmong(resources, resource)));
+  const isLive = isAmong(standby.live, resource) || (keepsRunning && (!isPolicy || isAmong(resources, resource)));
   if (!isPolicy || isLive) return { shelf: { takesNew: !isLive } };
   const stopsBackends = onConflict === 'adopt' && !keepsRunning;
   const displaces = async (live: KubeObject, context: RuleContext): Promise<boolean> => {

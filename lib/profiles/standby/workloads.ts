@@ -1,8 +1,7 @@
-import type { V1JobStatus, V1ScaleSpec } from '@kubernetes/client-node';
+import type { V1ScaleSpec } from '@kubernetes/client-node';
 import { PREFIX } from '../../copy/stamp.ts';
-import type { KubeObject, Wire } from '../../kube/objects.ts';
+import type { KubeObject } from '../../kube/objects.ts';
 import { immutable } from '../common/immutable.ts';
-import { jobRule } from '../common/jobs.ts';
 import { limitRanges } from '../common/limit-ranges.ts';
 import { managersOf } from '../common/managers.ts';
 import { annotate, dropAnnotations } from '../common/metadata.ts';
@@ -10,14 +9,13 @@ import { isFinished as hasPodEnded, podSpec } from '../common/pod-types.ts';
 import { fixedSpecChanged, mergePodSpec, wasResized } from '../common/pod-updates.ts';
 import { preparePod } from '../common/pods.ts';
 import type { KindRule } from '../types.ts';
+import { standbyJobRule } from './finished-jobs.ts';
 import { FINISHED, isFinished, isGated } from './holds.ts';
 import { namedAt, POD_NEEDS_RESOURCES, podNeeds } from './pod-needs.ts';
+import { stagedRule } from './staged.ts';
 
 /** With `replicas: source`, the count that a person last set in the source. */
 const WRITTEN_REPLICAS = `${PREFIX}written-replicas`;
-
-// The last two come first, while the Job's Pods are still being stopped.
-const JOB_ENDINGS = ['Complete', 'Failed', 'SuccessCriteriaMet', 'FailureTarget'];
 
 // The target's admission and network plugin set these anew, and admission refuses values that it did not compute.
 const PLACED_POD_FIELDS = ['nodeName', 'priority', 'preemptionPolicy', 'overhead', 'ephemeralContainers'];
@@ -62,11 +60,6 @@ function yieldingToAutoscaler(rule: KindRule): KindRule {
   };
 }
 
-function hasJobEnded(job: KubeObject): boolean {
-  const { conditions = [] } = (job.status ?? {}) as Wire<V1JobStatus>;
-  return isFinished(job) || conditions.some(({ type, status }) => status === 'True' && JOB_ENDINGS.includes(type));
-}
-
 const templated = runsPods('spec.template.spec');
 
 const replicated: Record<string, KindRule> = {
@@ -79,6 +72,7 @@ const replicated: Record<string, KindRule> = {
   replicationcontrollers: templated,
   'statefulsets.apps': {
     ...templated,
+    ...stagedRule,
     needs: (set) => [
       ...podNeeds(set, 'spec.template.spec', set.metadata.namespace),
       ...namedAt(set, ['spec.serviceName'], 'services', set.metadata.namespace),
@@ -98,11 +92,7 @@ const neverRunning: Record<string, KindRule> = {
   },
   'jobs.batch': {
     ...templated,
-    ...jobRule,
-    shape(copy, source) {
-      jobRule.shape?.(copy, source);
-      if (hasJobEnded(source)) annotate(copy, FINISHED, 'true');
-    },
+    ...standbyJobRule,
     recreatesFor: immutable('spec'),
   },
   'cronjobs.batch': runsPods('spec.jobTemplate.spec.template.spec'),

@@ -1,0 +1,60 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { loadConfig } from '../../../lib/run/load-config.ts';
+import { crd, eventually, type Json, runCli, tempDir, useClusters, widget } from '../../local/index.ts';
+import { syncBetween } from '../harness.ts';
+import { webhookConfiguration } from '../profiles/webhook.ts';
+
+const { source, target } = await useClusters();
+const ENTRIES = '/api/v1/namespaces/kube-syncer-shelf/secrets';
+
+/** A standby that has only the roles which `rbac` prints, after `edit`. */
+async function leastPrivileged(keys: Json, edit = (rule: Json) => [rule]) {
+  const sync = syncBetween(source.user('alice'), target.user('bob'), { profile: 'standby', ...keys });
+  const grant = async (plane: Json, side: string, user: string) => {
+    const { items } = JSON.parse((await sync.cli('rbac', '--side', side, '--user', user, '--json')).stdout);
+    await plane.createAll(items.map((item: Json) => ({ ...item, rules: item.rules?.flatMap(edit) })));
+    return items;
+  };
+  const [, granted] = await Promise.all([grant(source, 'source', 'alice'), grant(target, 'target', 'bob')]);
+  return { sync, granted };
+}
+
+test('init offers the custom groups, and shelving them takes no Secret outside the shelf', async () => {
+  await source.createCrd(crd('widgets.example.com'));
+  const cwd = tempDir('init');
+  const sides = ['--source', source.kubeconfig, '--target', target.kubeconfig];
+  const [{ stdout }] = await Promise.all([
+    runCli(['init', '--profile', 'standby', ...sides], { cwd }),
+    source.create(widget('w')),
+  ]);
+  expect(stdout).toContain('The source has custom groups: *.example.com');
+  const file = join(cwd, 'kube-syncer.yaml');
+  writeFileSync(file, readFileSync(file, 'utf8').replace(/# (?=resources:$| {2}- )/gm, ''));
+  expect((await loadConfig(file)).syncs[0]?.resources).toEqual(['default', '*.example.com']);
+
+  const { sync, granted } = await leastPrivileged({ resources: ['*.example.com'], guard: false });
+  const withSecrets = granted.filter(({ rules }: Json) =>
+    rules?.some(({ resources, verbs }: Json) => resources.includes('secrets') && verbs.includes('get')),
+  );
+  expect(withSecrets).toMatchObject([{ kind: 'Role', metadata: { namespace: 'kube-syncer-shelf' } }]);
+  await eventually(async () => expect((await sync.cli('doctor')).code).toBe(0));
+  await sync.inStep();
+  expect(await target.list(ENTRIES)).toHaveLength(1);
+  await sync.once({ task: 'remove' });
+  expect(await target.list(ENTRIES)).toEqual([]);
+});
+
+test('roles from before the shelf still do, and the webhooks that they leave out are named', async () => {
+  await source.create(webhookConfiguration('Validating', ['leases'], { service: { namespace: 'a', name: 'b' } }));
+  const isOfPolicy = ({ apiGroups: [group] }: Json) => /^(admission|api)registration/.test(group);
+  const { sync } = await leastPrivileged({}, (rule) => (isOfPolicy(rule) ? [] : [rule]));
+  const { code, stdout } = await sync.cli('doctor');
+  expect([code, stdout]).toEqual([1, expect.stringContaining('validatingwebhookconfigurations')]);
+  const { status } = await sync.inStep();
+  expect(status.notes).toContainEqual(expect.stringMatching(/^validatingwebhookconfigurations.* are not copied/));
+  expect(sync.events.filter(({ type }) => type === 'error')).toEqual([]);
+  await sync.once({ task: 'remove' });
+  expect(await sync.status()).toBeUndefined();
+});
