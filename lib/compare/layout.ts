@@ -2,7 +2,13 @@ import type { Source } from '../kube/api.ts';
 import { type Key, type KubeObject, keyOf } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
 import { isFinished, podSpec, podStatus, scheduledCondition } from '../profiles/common/pod-types.ts';
-import { DISPLACEMENTS, PLACEMENT, PREEMPTIONS, SOURCE_NODE } from '../profiles/simulator/annotations.ts';
+import {
+  DISPLACEMENTS,
+  PLACEMENT,
+  PREEMPTIONS,
+  SOURCE_NODE,
+  WAITING_SINCE,
+} from '../profiles/simulator/annotations.ts';
 import { type Departures, departureOf, rejectionOf } from '../profiles/simulator/departures.ts';
 import { coreResource } from '../sources/catalog.ts';
 import { type History, NOTHING_MISSED } from './history.ts';
@@ -83,7 +89,9 @@ function factsOf(pod: KubeObject, began: string | undefined): PodFacts {
   const { nominatedNodeName, conditions } = podStatus(pod);
   const node = podSpec(pod).nodeName || undefined;
   const [isCopy, followsNode, finished] = [PLACEMENT in annotations, isDaemon(pod), isFinished(pod)];
-  const waited = Date.parse(scheduledCondition(pod)?.lastTransitionTime ?? '') - Date.parse(creationTimestamp ?? '');
+  const waited =
+    Date.parse(scheduledCondition(pod)?.lastTransitionTime ?? '') -
+    Date.parse(annotations[WAITING_SINCE] ?? creationTimestamp ?? '');
   const rejection = rejectionOf(pod);
   const departure = finished && isCopy ? departureOf(pod, began) : undefined;
   const isVictim =

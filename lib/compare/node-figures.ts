@@ -23,7 +23,7 @@ export interface Group {
   hourlyCost: number | null;
 }
 
-/** Averages over time, on the Nodes in use. */
+/** Means over the recorded time, on the Nodes in use. */
 export interface ResourceFigures {
   unit: string;
   requested: number;
@@ -94,7 +94,7 @@ export function measureNodes(ledger: Ledger, last: number, prices: Prices | unde
     for (const span of spans) accounts.get(span)?.meters.push(meter);
 
   const names = resourcesOf(ledger);
-  const usage = new Usage(names, ledger.start, last);
+  const usage = new Usage(names, ledger.start, ledger.end, last);
   const nodeSeries = new Series(ledger.start, last);
   const changed = new Set<Meter>();
   const atSnapshot = new Set<NodeInUse>();
@@ -152,7 +152,8 @@ class Usage {
   constructor(
     names: string[],
     private readonly start: number,
-    private readonly last: number,
+    private readonly end: number,
+    last: number,
   ) {
     const zero = () => new Float64Array(names.length);
     this.now = { requested: zero(), allocatable: zero(), stranded: zero() };
@@ -166,8 +167,10 @@ class Usage {
   }
 
   hold(from: number, to: number): void {
-    const { now, overTime, start, last } = this;
-    for (const part of PARTS) addTo(overTime[part], now[part], last > start ? (to - from) / (last - start) : 1);
+    const { now, overTime, start, end } = this;
+    // Past the end only the backlog runs, which would thin out the means. A snapshot has its one instant.
+    const weight = end > start ? (Math.min(to, end) - Math.min(from, end)) / (end - start) : Number(to === start);
+    for (const part of PARTS) addTo(overTime[part], now[part], weight);
     for (const resource of this.each) {
       const [requested = 0, allocatable] = [now.requested[resource.i], now.allocatable[resource.i]];
       resource.peak = Math.max(resource.peak, requested);

@@ -29,6 +29,7 @@ const RANKING = [
 ];
 /** A real scheduler takes a moment for each Pod, and a simulated one takes no recorded time. */
 const LEAST_TELLING_WAIT_SECONDS = 10;
+const BACKLOG_SHARE = 0.25;
 /** A smaller difference may be real, but is no reason to choose. */
 const LEAST_TELLING_SHARE = 0.005;
 
@@ -50,10 +51,18 @@ export function signAgainst(metric: string, runs: Figures[], reference: Figures[
   return reference.length === 1 || signBeyondNoise(theirs, value) === -sign ? sign : 0;
 }
 
+/** Whether Pods queue for a good part of the recorded time more than in `reference`. Fewer Nodes are then no saving. */
+export function fallsBehind(runs: Figures[], reference: Figures[]): boolean {
+  const { start = 0, end = 0 } = runs[0] ?? {};
+  const longer = medianOf('time-to-schedule', runs) - medianOf('time-to-schedule', reference);
+  return signAgainst('time-to-schedule', runs, reference) > 0 && longer * 1000 > (end - start) * BACKLOG_SHARE;
+}
+
 function rank(first: Contender, second: Contender): number {
   const nodesOf = ({ fit }: Contender): number => fit?.nodes ?? Number.MAX_SAFE_INTEGER;
   const signs = RANKING.map((metric) => signAgainst(metric, first.runs, second.runs));
-  return nodesOf(first) - nodesOf(second) || (signs.find(Boolean) ?? 0);
+  const backlog = Number(fallsBehind(first.runs, second.runs)) - Number(fallsBehind(second.runs, first.runs));
+  return nodesOf(first) - nodesOf(second) || signs[0] || backlog || (signs.find(Boolean) ?? 0);
 }
 
 /** How runs differ from the recording beyond the noise, as what follows the candidate's name in a sentence. */
@@ -79,6 +88,8 @@ function differences({ runs, fit }: Contender, recorded: Figures, currency?: str
     // It would mislead to praise the few Nodes of a cluster that drops its load.
     return `leaves ${counted(out.value, 'Pod')} without a Node, against ${out.base === 0 ? 'none' : figure(out.base)} as recorded`;
   }
+  if (wait && !fit && fallsBehind(runs, [recorded]))
+    return `falls behind the load: the p99 wait rises from ${duration(wait.base)} to ${duration(wait.value)}`;
   const clauses = [
     fit && {
       isWorse: false,

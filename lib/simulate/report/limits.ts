@@ -1,7 +1,7 @@
 import { SyncError } from '../../base/errors.ts';
 import type { Figures } from '../../compare/figures.ts';
 import { counted, listed } from '../../compare/format.ts';
-import { type Sample, signBeyondNoise } from '../../compare/noise.ts';
+import { FEWEST_NOISY_NODES, type Sample, signBeyondNoise } from '../../compare/noise.ts';
 import type { Prices } from '../../compare/prices.ts';
 import { spreadOf, sum } from '../../compare/statistics.ts';
 import { type Check, judge, type Metric, strandedFor, type Threshold } from '../../compare/thresholds.ts';
@@ -45,7 +45,12 @@ export function sampleOf(metric: string, runs: Figures[]): Sample | undefined {
   const values = runs.flatMap((run) => figureOf(metric, run) ?? []);
   if (values.length < runs.length) return undefined;
   const layouts = new Set(runs.map(({ nodeHours, resources }) => JSON.stringify([nodeHours, resources])));
-  return { runs: values, mayBeOneOff: metric === 'nodes' && (runs.length === 1 || layouts.size > 1) };
+  const peak = runs[0]?.peakNodes ?? 0;
+  return {
+    runs: values,
+    mayBeOneOff: metric === 'nodes' && (runs.length === 1 || layouts.size > 1),
+    shareOfNode: /hours|cost/.test(metric) && peak >= FEWEST_NOISY_NODES ? 1 / peak : 0,
+  };
 }
 
 /** Stops a limit that no run could judge, before any run is made. */

@@ -1,6 +1,5 @@
 import type { Figures } from '../../compare/figures.ts';
-import { counted, duration, percent } from '../../compare/format.ts';
-import { ASSUMED_NOISE } from '../../compare/noise.ts';
+import { counted, duration } from '../../compare/format.ts';
 import type { Prices } from '../../compare/prices.ts';
 import type { Check, Threshold } from '../../compare/thresholds.ts';
 import { type Column, columnOf, middleRun } from './column.ts';
@@ -109,7 +108,7 @@ function notesOf({ recorded, candidates, prices }: Simulation, repeat: number): 
       `The input does not say where ${counted(recorded.unlocated, 'Pod')} ran, so its Nodes in use are too few, and nothing is compared with them.`,
     );
   if (repeat === 1)
-    notes.push(`One run shows no noise, so it is taken to be ${percent(ASSUMED_NOISE)}. Use --repeat 3 to measure it.`);
+    notes.push('One run shows no noise, so it is taken to be 5% or one Node. Use --repeat 3 to measure it.');
   for (const { name, runs } of candidates) {
     const { start, end, last } = middleRun(runs);
     if (last - end > (end - start) / 100)

@@ -29,7 +29,7 @@ i { display: inline-block; width: .7em; height: .7em; margin-right: .45em; borde
 .tiles li { margin-top: 7px; font-size: 13px; } .tiles p { display: flex; gap: 6px; align-items: baseline; }
 .tiles p span { flex: 1; } .tiles b { font-size: 16px; } .tiles :is(b, em) { white-space: nowrap; }
 .tiles .bar { flex: 1; } .tiles li > div { display: flex; gap: 6px; align-items: center; height: 11px; }
-.tiles em { width: 3.3em; text-align: right; font-size: 12px; font-style: normal; font-weight: 600; }
+.tiles em { width: 3.7em; text-align: right; font-size: 12px; font-style: normal; font-weight: 600; }
 .bar { position: relative; height: 7px; margin-top: 2px; border-radius: 2px; background: var(--page); }
 .bar div { height: 100%; border-radius: 2px; background: var(--c); }
 .bar hr { position: absolute; top: 3px; margin: 0; border: 0; border-top: 1.5px solid var(--ink); }

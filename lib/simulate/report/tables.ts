@@ -13,7 +13,7 @@ import {
 import type { Group } from '../../compare/node-figures.ts';
 import { describeCheck } from '../../compare/thresholds.ts';
 import type { Column, RunFigures } from './column.ts';
-import { signAgainst } from './headline.ts';
+import { fallsBehind, signAgainst } from './headline.ts';
 import { type CandidateColumn, columnsOf, isSnapshot, runsOf, type SimulationReport, type Verdict } from './report.ts';
 
 // The report in words, for the terminal and the page alike.
@@ -49,8 +49,8 @@ export const moneyIn =
 
 export function rowMaker(report: SimulationReport) {
   const [reference = [], ...runs] = runsOf(report);
-  // A candidate that drops load needs less of everything, which is no gain.
-  const dropsLoad = runs.map((it) => signAgainst('left-out', it, reference) > 0);
+  // A candidate that drops or delays load needs less of everything, which is no gain.
+  const dropsLoad = runs.map((it) => signAgainst('left-out', it, reference) > 0 || fallsBehind(it, reference));
   return (
     label: string,
     of: (run: RunFigures) => number | null | undefined,

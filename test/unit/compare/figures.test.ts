@@ -81,6 +81,7 @@ test('counts jobs that run past the end, and never counts a Pod beside the one w
     last: at(3),
     peakNodes: 1,
     nodeHours: 3,
+    resources: { cpu: { requested: 1 } },
     waitSeconds: { median: 3600, p99: 7200, max: 7200 },
   });
 });

@@ -14,6 +14,7 @@ test.each([
   ['a real difference may be allowed', 'nodes>+6', [15, 16, 17], 10, false],
   ['wild runs do not hide a collapse', 'unplaced>+0', [50, 80, 110], 1, true],
   ['any is more than none', 'unplaced>+0', [1, 1, 4], 0, true],
+  ['runs that lie close by chance still have 2% of noise', 'cost>+0', [101, 101, 101.1], 100, false],
   ['one run is allowed 5%', 'cost>+0', [104], 100, false],
   ['and no more', 'cost>+0', [106], 100, true],
   ['every run must keep an absolute limit', 'unplaced>0', [0, 0, 1], 0, true],

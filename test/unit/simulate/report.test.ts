@@ -60,6 +60,10 @@ test.each([
     { a: [run(5, [ledgerPod('slow', [['n0', 2]], { arrival: 0 })])] },
     expect.stringContaining('50% fewer node-hours, but raises the p99 wait from 0 s to 2 h.'),
   ],
+  [
+    { small: [run(2, [ledgerPod('slow', [['n0', 8]], { arrival: 0 })])] },
+    'small falls behind the load: the p99 wait rises from 0 s to 8 h.',
+  ],
 ])('headline %#', (candidates, headline) => expect(report(candidates).headline).toEqual(headline));
 
 test.each([
