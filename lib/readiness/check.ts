@@ -1,6 +1,6 @@
 import { causeOf } from '../apply/failures.ts';
+import { onAbort } from '../base/abort.ts';
 import { systemClock } from '../base/clock.ts';
-import { inParallel } from '../base/collections.ts';
 import { SyncError } from '../base/errors.ts';
 import { stringifyJson } from '../base/json.ts';
 import { formatDuration } from '../config/duration.ts';
@@ -9,41 +9,23 @@ import type { Cluster, Discovery, Source } from '../kube/api.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { distinctResources } from '../kube/well-known.ts';
 import { identityOf } from '../plan/identity.ts';
-import { resolveName } from '../plan/layout.ts';
-import { idOfRef } from '../plan/needs.ts';
-import { definitionCheck, planResources } from '../plan/resources.ts';
-import { profileFor } from '../profiles/index.ts';
-import { recordingShortfalls } from '../record/shortfalls.ts';
-import type { PipelineFactory } from '../rules/types.ts';
 import type { Checkpoint, Control } from '../state/records.ts';
 import { statusOf } from '../state/status.ts';
-import { findDangling, judgeClaims, reportDangling } from './dangling.ts';
-import { dryRunPromotion } from './dry-runs.ts';
-import { type Finding, Findings, isProblem, SEVERAL, SYNC } from './findings.ts';
-import type { Scheduler } from './fit-simulated.ts';
-import { Holdings } from './holdings.ts';
+import { type Finding, Findings, isProblem, SYNC } from './findings.ts';
 import { type Inquiry, OverLimit } from './inquiry.ts';
-import { surveySource } from './lacks.ts';
-import { judgeLeftOut } from './left-out.ts';
-import { judgePods } from './pods.ts';
-import type { SourceView } from './source-view.ts';
+import { judgeStandby, type Question } from './standby.ts';
 import { judgeSyncHealth, maxStalenessOf } from './sync-health.ts';
-import { uncopiedResources } from './uncopied.ts';
-import { judgeWhatStarts, liveSource } from './what-starts.ts';
 
-export interface CheckOptions {
+export interface CheckOptions extends Question {
   sync: SyncConfig;
   // Each of these may fail, which is a finding. The caller closes what it has opened.
   openTarget(): Promise<Cluster>;
   openSource(target: Cluster): Promise<Source>;
   readState(): Promise<[Checkpoint | undefined, Control]>;
-  pipeline: PipelineFactory;
   /** The config's `schedule`. */
   scheduleMs?: number;
-  /** Judges the fit in place of sums. */
-  scheduler?: Scheduler;
-  /** A promotion is about to begin, of these namespaces or of all. The source should have stopped by now. */
-  promoting?: { namespaces?: string[] };
+  /** The worker that runs the sync is asking. */
+  isOwn?: true;
   /** What is beyond a bound is reported as not judged. */
   bounds?: Partial<Bounds>;
   /** Abandons the check, which then throws. */
@@ -89,6 +71,7 @@ class Check {
   private readonly signal: AbortSignal;
   private readonly deadline: AbortSignal;
   private readonly askedAt = Date.now();
+  private isRunning = false;
 
   constructor(private readonly options: CheckOptions) {
     this.findings = new Findings(options.sync.readiness?.accept ?? []);
@@ -100,7 +83,9 @@ class Check {
   async run(): Promise<void> {
     const { sync, signal } = this.options;
     try {
-      await this.judge();
+      // Not every step heeds a signal: a plugin may be starting.
+      const cutOff = new Promise((_, reject) => onAbort(this.signal, () => reject(this.signal.reason)));
+      await Promise.race([this.judge(), cutOff]);
     } catch (error) {
       signal?.throwIfAborted();
       const whole = `run "kube-syncer readiness --sync ${sync.name}", which has no such limit`;
@@ -112,97 +97,39 @@ class Check {
   }
 
   private async judge(): Promise<void> {
-    const { sync, scheduler, promoting } = this.options;
-    const { findings, signal } = this;
     const opening = this.patiently(() => this.options.openTarget());
+    const reachSource = (lender: Cluster) =>
+      this.reach(
+        'source',
+        this.patiently(() => this.options.openSource(lender)),
+      );
     const [checkpoint, target, source] = await Promise.all([
       this.judgeState(),
       this.reach('target', opening),
-      opening.then(
-        (it) =>
-          this.reach(
-            'source',
-            this.patiently(() => this.options.openSource(it)),
-          ),
-        () => undefined,
-      ),
+      opening.then(reachSource, () => undefined),
     ]);
     if (!target || checkpoint === 'promoted') return;
-    for (const [side, reached] of Object.entries({ source, target })) {
-      const known = side === 'source' ? checkpoint?.sourceId : checkpoint?.targetId;
-      if (!reached || !known || identityOf(reached.cluster, reached.uid, known, side) === known) continue;
-      return this.problem(
-        `the ${side} ${reached.cluster.endpoint} is not the cluster that the sync knows`,
-        `check the ${side}`,
-      );
-    }
-    if (sync.redact)
-      this.problem('"redact" empties its Secrets and environment values', 'take "redact" out of its config');
+    if (!this.isKnown('target', target, checkpoint?.targetId)) return;
+    const knownSource = source && this.isKnown('source', source, checkpoint?.sourceId) ? source : undefined;
+    await judgeStandby(this.inquiry(target, checkpoint), {
+      ...this.options,
+      source: knownSource,
+      discovery: target.discovery,
+    });
+  }
 
-    for (const { resource, ...shortfall } of sync.record ? recordingShortfalls(sync) : [])
-      findings.add({ severity: 'note', resource: resource ?? SYNC, key: resource ? SEVERAL : sync.name, ...shortfall });
-
-    const profile = profileFor(sync);
-    const discoveries = { source: source?.discovery ?? target.discovery, target: target.discovery };
-    const known = new Set([
-      ...Object.keys(checkpoint?.resources ?? {}),
-      ...(source ? [] : sync.resources.map((it) => it.toLowerCase())),
-    ]);
-    const hasDefinition = source && definitionCheck(source.cluster, source.discovery, signal);
-    const plan = await planResources({ sync, profile, ...discoveries, hasDefinition, known });
-    const copied = [...plan.planned, ...plan.awaiting];
-    for (const [resource, cause] of plan.unreachable)
-      findings.add({
-        severity: 'problem',
-        resource,
-        key: SEVERAL,
-        cause: `not judged, because ${cause}`,
-        remedy: 'bring it back, or take it out of "resources"',
-      });
-
-    const inquiry = this.inquiry(target, checkpoint);
-    const holdings = new Holdings(inquiry, profile, scheduler !== undefined);
-    // The target is read first, so that an object which is deleted meanwhile is not taken for a lacking one.
-    const earlier = Object.entries(checkpoint?.resources ?? {}).flatMap(([id, { inactive }]) => (inactive ? [] : id));
-    await inParallel(
-      [...copied.map(({ id }) => id), ...earlier],
-      Math.min(inquiry.atOnce, 4),
-      async (id) => void (await holdings.read(id)),
-    );
-    if (copied.some(({ rule }) => rule.shelf)) await holdings.readShelf();
-    const dangling = await findDangling(inquiry, holdings);
-
-    let view: SourceView | undefined;
-    if (source) {
-      const pipeline = await this.options.pipeline((name) => resolveName(sync.name, discoveries, name));
-      const uncopied = uncopiedResources({ sync, profile }, source.discovery.resources, copied);
-      const side = { source: source.cluster, profile, pipeline, copied, uncopied };
-      const wanted = new Set(dangling.map(({ to }) => idOfRef(to)));
-      view = await surveySource(inquiry, side, holdings, wanted).finally(() => pipeline.close());
-      for (const [group, cause] of source.discovery.unavailable) {
-        findings.add({
-          severity: 'note',
-          resource: `*.${group}`,
-          key: SEVERAL,
-          cause: `not judged, because the source's API for them is down: ${cause}`,
-          remedy: 'bring it back',
-        });
-      }
-      if (promoting) for (const finding of liveSource(inquiry, view, promoting.namespaces)) findings.add(finding);
-    }
-    reportDangling(inquiry, dangling, view);
-    await judgeClaims(inquiry, holdings, view);
-    judgeWhatStarts(inquiry, holdings.runners, view);
-    if (holdings.shelved.size > 0) await judgeLeftOut(inquiry);
-    const tried = await dryRunPromotion(inquiry, holdings);
-    await judgePods(inquiry, holdings, { workloads: [...tried, ...(view?.operated ?? [])], dangling, scheduler });
+  private isKnown(side: string, { cluster, uid }: Reached<Source>, known: string | undefined): boolean {
+    if (!known || identityOf(cluster, uid, known, side) === known) return true;
+    this.problem(`the ${side} ${cluster.endpoint} is not the cluster that the sync knows`, `check the ${side}`);
+    return false;
   }
 
   private async judgeState(): Promise<Checkpoint | 'promoted' | undefined> {
     const { sync, scheduleMs } = this.options;
     try {
       const [checkpoint, control] = await this.patiently(() => this.options.readState());
-      const status = checkpoint && statusOf(sync.name, checkpoint, control, this.askedAt);
+      const status = checkpoint && statusOf(sync.name, checkpoint, control, this.askedAt, this.options.isOwn);
+      this.isRunning = status?.phase === 'running';
       if (status?.phase === 'promoted') {
         // A promotion that was interrupted is run again.
         if (!this.options.promoting)
@@ -256,7 +183,7 @@ class Check {
   }
 
   private inquiry({ cluster, discovery }: Reached<Cluster>, checkpoint: Checkpoint | undefined): Inquiry {
-    const { findings, signal, askedAt, bounds } = this;
+    const { findings, signal, isRunning, bounds } = this;
     let remembered = 0;
     const remember = (body?: KubeObject): void => {
       // A parsed body takes about three times its text.
@@ -269,7 +196,7 @@ class Check {
       target: cluster,
       served,
       checkpoint,
-      askedAt,
+      isRunning,
       findings,
       atOnce: bounds.requestsAtOnce,
       remember,

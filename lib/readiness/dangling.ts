@@ -1,18 +1,20 @@
-import { type KubeObject, keyOf } from '../kube/objects.ts';
+import { unlessCode } from '../kube/api.ts';
+import { type KubeObject, keyOf, type Ref } from '../kube/objects.ts';
 import { idOfRef } from '../plan/needs.ts';
 import { isDefaultClass } from '../profiles/common/default-classes.ts';
 import { claimSpec, phaseOf } from '../profiles/common/volumes.ts';
 import { examplesOf, type Finding } from './findings.ts';
 import type { Holdings } from './holdings.ts';
 import type { Inquiry } from './inquiry.ts';
-import type { Reference } from './references.ts';
+import { dataKeysOf, type Reference } from './references.ts';
 import type { Absence, SourceView } from './source-view.ts';
 
 const CLAIMS = 'persistentvolumeclaims';
 const STORAGE_CLASSES = 'storageclasses.storage.k8s.io';
 
 /** Reports the keys that are missing, and returns the references to objects that are. */
-export async function findDangling({ findings }: Inquiry, holdings: Holdings): Promise<Reference[]> {
+export async function findDangling(inquiry: Inquiry, holdings: Holdings): Promise<Reference[]> {
+  const { findings } = inquiry;
   const dangling: Reference[] = [];
   for (const reference of holdings.references) {
     const { from, to, keys = [] } = reference;
@@ -20,7 +22,7 @@ export async function findDangling({ findings }: Inquiry, holdings: Holdings): P
     const holding = holdings.get(to.resource, keyOf(to));
     if (!holding) dangling.push(reference);
     const missing = keys.filter((key) => holding?.keys && !holding.keys.includes(key));
-    if (missing.length === 0) continue;
+    if (missing.length === 0 || (await hasKeysNow(inquiry, to, missing))) continue;
     findings.add({
       severity: 'problem',
       ...from,
@@ -29,6 +31,13 @@ export async function findDangling({ findings }: Inquiry, holdings: Holdings): P
     });
   }
   return dangling;
+}
+
+/** A running sync may have copied a new key and its user between the lists of the two. */
+async function hasKeysNow({ target, served, isRunning, signal }: Inquiry, ref: Ref, keys: string[]): Promise<boolean> {
+  const resource = served.get(ref.resource);
+  const object = isRunning && resource ? await unlessCode(target.get(resource, ref, { signal }), 403) : undefined;
+  return object !== undefined && keys.every((key) => dataKeysOf(object).includes(key));
 }
 
 export function reportDangling({ findings }: Inquiry, dangling: Reference[], source: SourceView | undefined): void {

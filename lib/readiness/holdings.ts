@@ -7,7 +7,7 @@ import { DAMAGED_ENTRY } from '../shelf/shelf.ts';
 import { Capacity } from './capacity.ts';
 import { afterPromotion, shelvedCopies, stampOf } from './copies.ts';
 import { type Inquiry, objectsOf, unlessUnreadable } from './inquiry.ts';
-import { type Reference, referencesOf } from './references.ts';
+import { dataKeysOf, type Reference, referencesOf } from './references.ts';
 import { firstClaimsOf, type Workload, workloadOf } from './workloads.ts';
 
 /** One object that the target has, or will have after promotion. */
@@ -119,7 +119,7 @@ export class Holdings {
     const { managedFields: _, ...metadata } = object.metadata;
     this.set(id, keyOf(metadata), {
       is: stamp ? 'copy' : 'own',
-      ...(hasKeys && { keys: [object.data, object.binaryData].flatMap((data) => Object.keys(data ?? {})) }),
+      ...(hasKeys && { keys: dataKeysOf(object) }),
       ...(KEPT_WHOLE.has(id) && { object: { ...object, metadata } }),
     });
     if (!stamp) return;

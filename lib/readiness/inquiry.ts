@@ -14,10 +14,10 @@ export interface Inquiry {
   served: Map<string, Resource>;
   /** Absent where the sync has no state, or it cannot be read. */
   checkpoint: Checkpoint | undefined;
-  /** When the check began. */
-  askedAt: number;
+  /** A worker is running the sync. */
+  isRunning: boolean;
   findings: Findings;
-  /** How many requests may be under way at once. */
+  /** How many dry runs may be under way at once. */
   atOnce: number;
   /** Called for each object that is remembered, with its body if that is kept too. It throws when there is too much. */
   remember(body?: KubeObject): void;
@@ -26,6 +26,8 @@ export interface Inquiry {
 
 /** Pages of Secrets and definitions can be large, and the check shares a worker's memory with the sync. */
 const PAGE_SIZE = 200;
+
+export const LISTS_AT_ONCE = 4;
 
 /** Ends a check that has reached one of its bounds. */
 export class OverLimit extends Error {}

@@ -11,10 +11,9 @@ import { placeOf } from '../plan/place.ts';
 import { controllerOf } from '../profiles/common/metadata.ts';
 import type { Profile } from '../profiles/types.ts';
 import type { Pipeline } from '../rules/types.ts';
-import { isHeld } from '../state/lease.ts';
 import type { Finding } from './findings.ts';
 import type { Holdings } from './holdings.ts';
-import { type Inquiry, objectsOf, unlessUnreadable } from './inquiry.ts';
+import { type Inquiry, LISTS_AT_ONCE, objectsOf, unlessUnreadable } from './inquiry.ts';
 import { compareShared } from './shared-objects.ts';
 import { type Absence, SourceView } from './source-view.ts';
 
@@ -44,7 +43,7 @@ export async function surveySource(
 ): Promise<SourceView> {
   const survey = new Survey(inquiry, side, holdings, wanted);
   const uncopied = side.uncopied.map((source) => ({ source, rule: side.profile.rule(source), onlyIfNeeded: true }));
-  await inParallel([...side.copied, ...uncopied], Math.min(inquiry.atOnce, 4), (each) => survey.read(each));
+  await inParallel([...side.copied, ...uncopied], LISTS_AT_ONCE, (each) => survey.read(each));
   return survey.view;
 }
 
@@ -159,8 +158,7 @@ class Survey {
     if (!checkpoint?.sourceId) return lack;
     const currentAt = checkpoint.resources[id]?.currentAt ?? Number.POSITIVE_INFINITY;
     const isNew = Date.parse(metadata.creationTimestamp ?? '') > currentAt - CLOCK_SLACK_MS;
-    if (isNew && isHeld(checkpoint.lease, this.inquiry.askedAt))
-      return { ...lack, isOnItsWay: true, severity: undefined };
+    if (isNew && this.inquiry.isRunning) return { ...lack, isOnItsWay: true, severity: undefined };
     return { ...lack, severity: isNew && sync.mode === 'catch-up' ? 'note' : 'problem' };
   }
 

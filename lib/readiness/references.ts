@@ -56,6 +56,10 @@ export function referencesOf(resource: string, rule: KindRule, promoted: KubeObj
   return [...found.values()];
 }
 
+/** The keys of a Secret or a ConfigMap. */
+export const dataKeysOf = ({ data, binaryData }: KubeObject): string[] =>
+  [data, binaryData].flatMap((it) => Object.keys(it ?? {}));
+
 function conversionBackendOf({ spec }: KubeObject): Ref[] {
   const { conversion } = spec as { conversion?: { webhook?: { clientConfig?: { service?: Omit<Ref, 'resource'> } } } };
   const service = conversion?.webhook?.clientConfig?.service;

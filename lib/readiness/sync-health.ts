@@ -4,6 +4,8 @@ import type { ResourceStatus, SyncStatus } from '../state/status.ts';
 import { type Finding, type Findings, SEVERAL, SYNC } from './findings.ts';
 
 const LEAST_MAX_STALENESS_MS = 300_000;
+/** An object that waits a moment for another is parked too, and needs nobody. */
+const PASSING_MS = 30_000;
 
 /** As for the alarm on staleness: a sync in catch-up mode may miss two ticks. */
 export function maxStalenessOf({ readiness, mode }: SyncConfig, scheduleMs = 0): number {
@@ -35,15 +37,25 @@ export function judgeSyncHealth(sync: SyncConfig, status: SyncStatus, maxStalene
 }
 
 function judgeResource(
-  { resource, error, parked, held, parkedCount, heldCount }: ResourceStatus,
+  { resource, phase, error, parked, held, parkedCount, heldCount }: ResourceStatus,
   commands: { approve: string; status: string },
   findings: Findings,
 ): void {
   const add = (key: string, cause: string, remedy: string): void =>
     findings.add({ severity: 'problem', resource, key, cause, remedy });
+  const isRunning = phase === 'watching' || phase === 'listing';
   const mend = 'mend that cause; the sync tries again by itself';
   if (error) add(SEVERAL, `the sync cannot copy them: ${error}`, mend);
-  for (const { key, cause } of parked) add(key, `it is parked: ${cause}`, mend);
+  for (const { key, cause, reason, since } of parked) {
+    const isPassing = isRunning && reason === 'waiting' && Date.now() - Date.parse(since) < PASSING_MS;
+    findings.add({
+      severity: isPassing ? 'note' : 'problem',
+      resource,
+      key,
+      cause: `it is parked: ${cause}`,
+      remedy: mend,
+    });
+  }
   for (const { key, cause } of held) add(key, `its delete is held: ${cause}`, commands.approve);
   if (parkedCount > parked.length)
     add(SEVERAL, `${parkedCount - parked.length} more are parked`, `mend those that ${commands.status} lists`);

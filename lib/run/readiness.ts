@@ -37,7 +37,7 @@ export async function findingsBeforePromotion(
 }
 
 /** The check at each audit, through a window's own connections. */
-export function assessor(sync: SyncConfig, source: Source, target: Cluster, scheduleMs?: number): Assess {
+export function assessor(sync: SyncConfig, source: Source, target: Cluster): Assess {
   return async ({ checkpoint, control, pipeline, now, signal }) => {
     if (!isDue(sync, checkpoint, statusOf(sync.name, checkpoint, control, now).inStep, now)) return undefined;
     const readiness = await checkReadiness({
@@ -47,7 +47,7 @@ export function assessor(sync: SyncConfig, source: Source, target: Cluster, sche
       readState: async () => [checkpoint, control],
       // The window closes its own pipeline.
       pipeline: async () => ({ ...pipeline, close: async () => {} }),
-      scheduleMs,
+      isOwn: true,
       bounds: boundsAtAudit(sync),
       signal,
     });

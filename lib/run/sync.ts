@@ -10,6 +10,8 @@ import { type RunOptions, runWindow } from './window.ts';
 export type Activity = 'starting' | 'running' | 'waiting' | 'failing' | 'paused' | 'stopped' | 'promoted' | 'removed';
 
 export interface RunSyncOptions extends RunOptions {
+  /** The pause between the windows of a sync in catch-up mode. Default one minute. */
+  scheduleMs?: number;
   /** Wait for a `resync` even if the sync is stopped at the start. */
   waitsIfStopped?: boolean;
   /** Under a supervisor an exit is only a restart, so all is waited out: from the start, and after a removal too. */

@@ -12,14 +12,12 @@ type Opened = 'sync' | 'source' | 'target' | 'store' | 'profile' | 'pipeline' | 
 export interface RunOptions extends Omit<WindowOptions, Opened | 'task'> {
   /** As the config's `state`, or an open store, which stays open. */
   state: string | Store;
-  /** The pause between the windows of a sync in catch-up mode. Default one minute. */
-  scheduleMs?: number;
   /** By default, what the sync's `mode` calls for. */
   task?: WindowOptions['task'];
 }
 
 /** Opens what a sync's config names, runs one window, and closes it all again. */
-export function runWindow(sync: SyncConfig, { state, scheduleMs, ...options }: RunOptions): Promise<WindowResult> {
+export function runWindow(sync: SyncConfig, { state, ...options }: RunOptions): Promise<WindowResult> {
   const task = options.task ?? (sync.mode === 'continuous' ? 'follow' : 'catch-up');
   const keepsInStep = task === 'follow' || task === 'catch-up';
   return withOpened(async (own) => {
@@ -47,7 +45,7 @@ export function runWindow(sync: SyncConfig, { state, scheduleMs, ...options }: R
     const checksItself = source && keepsInStep && profile.isPromotable && sync.readiness?.atAudit !== false;
     const stages = {
       profile,
-      assess: checksItself ? (await import('./readiness.ts')).assessor(sync, source, target, scheduleMs) : undefined,
+      assess: checksItself ? (await import('./readiness.ts')).assessor(sync, source, target) : undefined,
       pipeline: pipelineFor(source ? sync : { ...sync, plugins: [] }, connectLambda),
       companion,
     };

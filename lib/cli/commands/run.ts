@@ -15,7 +15,7 @@ import { type SharedFlags, withSharedFlags } from '../flags.ts';
 import { EXIT, exitWith, print, printJson, warn } from '../output.ts';
 import { describeCounts, progressFor } from '../progress.ts';
 import { describeHolder, LEASE_WAIT_MS, liveLease } from '../state.ts';
-import { obstacles, verdict } from '../status-view.ts';
+import { obstacles, readinessSummary, verdict } from '../status-view.ts';
 import { interruption } from '../terminal.ts';
 import { diff } from './diff.ts';
 
@@ -176,5 +176,6 @@ function closingLines({ sync, ended, status, counts }: WindowResult, flags: RunF
   const writes = describeCounts(counts) || 'nothing written';
   if (!flags.once) return [`${sync}: ended; ${writes}`];
   const outcome = ended === 'caught-up' ? verdict(status) : `did not catch up (${ended})`;
-  return [`${sync}: ${outcome}; ${writes}`, ...obstacles(status, flags)];
+  const unready = status.readiness?.ready === false ? readinessSummary(status, flags) : [];
+  return [`${sync}: ${outcome}; ${writes}`, ...obstacles(status, flags), ...unready];
 }

@@ -107,12 +107,14 @@ test('what the source has and the standby lacks is reported by kind and reason, 
     /^problem validatingadmissionpolicybindings\S+ rule: .*"resources" does not name/,
     /^problem widgets.example.com \*: 33 objects are not in the standby \("resources" .*\): shop\/w10, .* and 28 more$/,
     /^note namespaces lab: it is not in the standby \(left out by select.excludeNamespaces\)/,
+    /^note secrets \*: they are not copied/,
   );
   const accept = [
     { resource: '*.k8s.io' },
     { resource: 'widgets.example.com', key: 'shop/w?0' },
     { resource: '*', cause: 'has its own' },
     { resource: 'namespaces', key: 'lab' },
+    { resource: 'secrets' },
     { resource: 'configmaps', cause: 'another cause' },
   ];
   await expectFindings(
@@ -242,11 +244,46 @@ test('a running standby checks itself at each audit, and a check that fails does
   await target.createNode(node('n1'));
   await shows({ ready: true, problemCount: 0 });
 
-  toTarget.on({ path: /dryRun=All/ }, { status: 503 });
+  toTarget.on({ when: ({ query }) => query.has('dryRun') }, { status: 503 });
   await shows({ ready: false, problems: expect.arrayContaining([expect.stringMatching(/could not be tried/)]) });
   await source.create(configMap('shop/late'));
   await expect.poll(() => target.find(configMap('shop/late')), { timeout: 30_000 }).toBeDefined();
   expect((await running.stop()).status.inStep).toBe(true);
+});
+
+test('a webhook that promotion would leave out is reported, and so is a held delete', async () => {
+  const webhook = (name: string) => ({
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'ValidatingWebhookConfiguration',
+    metadata: { name },
+    webhooks: [
+      {
+        name: `${name}.example.com`,
+        clientConfig: { service: { namespace: 'shop', name } },
+        sideEffects: 'None',
+        admissionReviewVersions: ['v1'],
+      },
+    ],
+  });
+  await source.createAll(
+    namespaceForPods('shop'),
+    service('shop/served'),
+    deployment('shop/served'),
+    service('shop/unserved'),
+  );
+  await source.createAll(['served', 'unserved', 'own'].map(webhook));
+  const doomed = await source.create(deployment('shop/doomed', { spec: podsOf({ serviceAccountName: 'gone' }) }));
+  await target.create(webhook('own'));
+  const sync = standby(source, target, { guard: { maxDeletes: 0 }, readiness: { growsOnDemand: true } });
+  await sync.inStep();
+  await source.delete(doomed);
+  await sync.once();
+  await expectFindings(
+    sync,
+    /^problem deployments.apps shop\/doomed: its delete is held/,
+    /^problem validatingwebhook\S+ unserved: promotion would leave it out: nothing would run behind its backend/,
+    /^note validatingwebhook\S+ own: promotion would leave it out: the target has its own/,
+  );
 });
 
 test('only a standby can be asked', async () => {
