@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { processesUsing, realScheduler } from '../cluster/sandbox/support.ts';
 import { machine, on, sized, Trace } from '../cluster/simulate/trace.ts';
-import { eventually, runCli, startCli, tempDir } from '../local/index.ts';
+import { Api, eventually, runCli, startCli, tempDir } from '../local/index.ts';
 
 /** Resolves once a long simulation's scheduler has begun to take Pods. */
 async function startPlaying() {
@@ -11,8 +11,13 @@ async function startPlaying() {
   for (let index = 1; index < 5000; index++) trace.job(sized(`job-${index}`, 1), 'n1', [index, index, index + 1]);
   const temp = tempDir();
   const cli = await startCli(['simulate', trace.save()], { env: { TMPDIR: temp } });
-  const logs = () => readdirSync(temp).map((site) => readFileSync(`${temp}/${site}/scheduler.log`, 'utf8'));
-  await eventually(() => logs().some((log) => log.includes('job-3')), { timeoutMs: 120_000 });
+  const hasPods = async (site: string) => {
+    const { clusters, users } = JSON.parse(readFileSync(`${temp}/${site}/scheduler-kubeconfig.json`, 'utf8'));
+    const { server: url, 'certificate-authority-data': authority } = clusters[0].cluster;
+    const api = new Api({ url, ca: Buffer.from(authority, 'base64').toString(), token: users[0].user.token });
+    return (await api.list('/api/v1/pods')).length > 0;
+  };
+  await eventually(() => hasPods(readdirSync(temp)[0]), { timeoutMs: 60_000 });
   const leftBehind = () => [...readdirSync(temp), ...processesUsing(temp)];
   return {
     cli,

@@ -62,9 +62,13 @@ export function demandsOf(body: KubeObject, { home }: Traits): Demands {
   return { body, requests, volumeClaims, deviceClaims, hasPorts, terms, repels: repelling.length > 0, shape };
 }
 
-/** The order in which waiting Pods get their turn. */
+/** The order in which waiting Pods get their turn. One that has only one Node to go to comes first. */
 export function byTurn(a: Pod, b: Pod): number {
-  return b.priority - a.priority || a.age - b.age;
+  return (
+    Number(b.traits.home !== undefined) - Number(a.traits.home !== undefined) ||
+    b.priority - a.priority ||
+    a.age - b.age
+  );
 }
 
 /** Where `item` belongs in a sorted list, behind its equals. */

@@ -1,8 +1,12 @@
 import { backoff, systemClock } from '../../base/clock.ts';
+import { Outage } from '../../base/errors.ts';
 import type { DeleteOptions, WriteOptions } from '../../kube/api.ts';
 import { KubeClient } from '../../kube/client.ts';
 import { compareVersions, type KubeObject, type ObjectName, type Resource } from '../../kube/objects.ts';
 import { PODS } from '../input/pod-body.ts';
+
+/** About half a minute. */
+const MOST_TRIES = 300;
 
 /** A client that remembers how far it has written each resource, other than Pods. */
 export class NotingClient extends KubeClient {
@@ -21,6 +25,8 @@ export class NotingClient extends KubeClient {
         for (let tries = 1; version; tries++) {
           const cache = await this.position(resource, { ofCache: true, signal });
           if (!(compareVersions(cache.version, version) < 0)) return;
+          if (tries === MOST_TRIES)
+            throw new Outage(`the local API server's cache of ${resource.id} does not catch up`);
           await systemClock.sleep(backoff(tries, 1, 100), signal);
         }
       }),

@@ -85,7 +85,7 @@ export class TargetObjects {
         this.activity.fail(new SyncError({ object: 'the simulation', cause: status.cause ?? ended })),
       this.activity.fail,
     );
-    await this.activity.until(() => this.#control !== undefined);
+    await this.#until(() => this.#control !== undefined);
     await this.#write();
     await this.cluster.dispatched(signal);
   }
@@ -129,13 +129,16 @@ export class TargetObjects {
       isIdle = true;
       this.activity.notify();
     }, this.activity.fail);
-    if (!(await this.activity.until(() => isIdle))) {
-      throw new SyncError({ object: 'the local API server', cause: "it does not take the input's objects" });
-    }
+    await this.#until(() => isIdle);
     // Without one of its Nodes, it would be the simulation of another cluster.
     for (const { resource, key, cause } of this.#parked.values()) {
       if (resource === NODES.id) throw new SyncError({ object: `Node ${key}`, cause, remedy: 'mend it in the input' });
     }
+  }
+
+  async #until(condition: () => boolean): Promise<void> {
+    if (await this.activity.until(condition)) return;
+    throw new SyncError({ object: 'the local API server', cause: "it does not take the input's objects" });
   }
 
   /** One handler takes all Nodes' events in order. Once it has seen a marker come and go, it is done with the rest. */

@@ -55,8 +55,8 @@ export async function findFit({ pool, repeat, thresholds, reference, steps, run 
   let [tooFew, size] = [-1, pool.peak];
   for (let stride = pool.peak; ; stride = 1) {
     for (; !(await holds(size, 1)); stride *= 2) {
-      const { pods } = last as Ledger;
-      const hopeless = pods.find((pod) => isBeyondHelp(pod, pool));
+      const { pods, start } = last as Ledger;
+      const hopeless = pods.find((pod) => isBeyondHelp(pod, pool, start));
       if (hopeless)
         return none(size, `no number of these Nodes would place ${hopeless.key}. The figures are for ${size}`);
       // With a Node for each Pod, more can change nothing.
@@ -77,14 +77,19 @@ export async function findFit({ pool, repeat, thresholds, reference, steps, run 
 }
 
 /** For a Pod that never ran, and for a reason that more Nodes of these kinds leave as it is. */
-function isBeyondHelp({ stays, outcome, role, reason = '', requests }: LedgerPod, pool: Pool): boolean {
+function isBeyondHelp(
+  { stays, outcome, role, arrival, reason = '', requests }: LedgerPod,
+  pool: Pool,
+  start: number,
+): boolean {
   if (stays.length > 0) return false;
   if (outcome !== 'unplaced' || reason === GATED) return true;
-  if (role !== 'scheduled') return false;
+  // It had the first turn on its Node.
+  if (role === 'daemon' && arrival === start) return true;
   const { lacking, obstacles } = parseRefusal(reason);
   const wanted = requests.at(-1)?.amounts ?? {};
-  const isTooLarge = pool.sizes.every((size) =>
-    lacking.some((resource) => (wanted[resource] ?? 0) > (size[resource] ?? 0)),
-  );
+  const isTooLarge =
+    role === 'scheduled' &&
+    pool.sizes.every((size) => lacking.some((resource) => (wanted[resource] ?? 0) > (size[resource] ?? 0)));
   return isTooLarge || (lacking.length === 0 && !obstacles.has('pods') && !obstacles.has('unknown'));
 }

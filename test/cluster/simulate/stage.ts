@@ -1,14 +1,14 @@
 // Plays traces to a real scheduler, on one control plane for the whole file.
 import { afterAll, beforeAll } from 'vitest';
 import type { Ledger } from '../../../lib/compare/ledger.ts';
+import { binariesOfVersion } from '../../../lib/simulate/control-plane/binaries.ts';
 import { type Candidate, parseCandidates, prepareCandidates } from '../../../lib/simulate/control-plane/candidates.ts';
 import { ControlPlane } from '../../../lib/simulate/control-plane/control-plane.ts';
 import { openInput } from '../../../lib/simulate/input/open.ts';
 import { readScript, type Script } from '../../../lib/simulate/input/script.ts';
 import type { Step } from '../../../lib/simulate/input/steps.ts';
 import { type PlayOptions, play } from '../../../lib/simulate/player/play.ts';
-import { binariesOfVersion, findBinaries } from '../../local/binaries.mjs';
-import { Unavailable } from '../../local/tools.mjs';
+import { realScheduler } from '../sandbox/support.ts';
 import { minuteOf, type Trace } from './trace.ts';
 
 interface Run extends Partial<Omit<PlayOptions, 'steps'>> {
@@ -26,8 +26,8 @@ export const scriptOf = async (trace: Trace) => readScript(await openInput(trace
 export function useStage(version?: string) {
   let [plane, candidates]: [ControlPlane?, Candidate[]?] = [];
   beforeAll(async () => {
-    const { scheduler } = await (version ? binariesOfVersion(version) : findBinaries());
-    if (!scheduler) throw new Unavailable('there is no kube-scheduler');
+    // Where the programs cannot be had, these skip the tests.
+    await (version ? binariesOfVersion(version) : realScheduler());
     const names = ['default', 'most-allocated'].map((name) => (version ? `${name}@${version}` : name));
     candidates = await prepareCandidates(await parseCandidates(names));
     plane = await ControlPlane.start(candidates[0], { isLean: true });
