@@ -1,0 +1,129 @@
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import {
+  configMap,
+  crd,
+  deployment,
+  eventually,
+  type Json,
+  namespace,
+  ownerReference,
+  secret,
+  service,
+  useClusters,
+  widget,
+} from '../../local/index.ts';
+import { problems } from '../harness.ts';
+import { base64 } from '../profiles/builders.ts';
+import { briskSync } from '../profiles/support.ts';
+import { startWebhook } from '../profiles/webhook.ts';
+import { apply, hook, keysOf, promoteNow } from './support.ts';
+
+const { source: east, target: west } = await useClusters();
+const HOOKS = 'validatingwebhookconfigurations.admissionregistration.k8s.io';
+const replicas = async (key: string) => (await east.get(deployment(key))).spec.replicas;
+
+test("the printed reverse sync stops all of the old cluster's work, and none of its own operators", async () => {
+  const { clientConfig } = await startWebhook(() => ({ allowed: true }));
+  const operatorOf = (password: string, space: string) => [
+    namespace(space),
+    deployment(`${space}/operator`),
+    secret(`${space}/key`, { stringData: { password } }),
+  ];
+  await east.createCrd(crd('widgets.example.com'));
+  // Each cluster has its own of both. The selection leaves one out, and `onConflict: skip` the other.
+  await east.createAll(operatorOf('east', 'excluded'), operatorOf('east', 'skipped'), namespace('shop'));
+  const westsOwn = await west.createAll(operatorOf('west', 'excluded'), operatorOf('west', 'skipped'));
+  const labelled = (space: string, labels: Json) =>
+    deployment(`${space}/web`, { metadata: { labels, annotations: labels }, spec: { replicas: 3 } });
+  await apply(east, 'helm', labelled('shop', { kept: 'yes', removed: 'yes', later: 'yes' }));
+  const [catalog] = await east.createAll(widget('shop/catalog'), widget('shop/retired'), deployment('shop/legacy'));
+  await east.createAll(
+    deployment('shop/made', { metadata: { ownerReferences: [ownerReference(catalog)] }, spec: { replicas: 2 } }),
+    [
+      configMap('shop/legacy'),
+      service('excluded/operator'),
+      hook('policy', clientConfig),
+      hook('dropped', clientConfig),
+    ],
+    hook('operators', { service: { namespace: 'excluded', name: 'operator' } }),
+  );
+  const forward = briskSync(east, west, {
+    name: 'east-to-west',
+    profile: 'standby',
+    resources: ['cm', 'secrets', 'svc', 'deploy', 'widgets', HOOKS],
+    onConflict: 'skip',
+    select: { excludeNamespaces: ['excluded'] },
+    namespaceMap: { shop: 'shop-dr' },
+    transforms: [
+      { imageRegistry: { 'example.com': 'west.example.com' } },
+      { name: 'ours', schedulerName: 'default-scheduler' },
+    ],
+  });
+  await forward.inStep();
+  const reverse = async () => {
+    const { code, stdout } = await forward.cli('failback');
+    expect([code, stdout]).toEqual([0, expect.stringMatching(/^# not inverted: transforms\[1\] \(ours\)/m)]);
+    return briskSync(west, east, parse(stdout).syncs[0]);
+  };
+  const early = {
+    name: 'early',
+    profile: 'standby',
+    onConflict: 'adopt',
+    standby: { failback: { of: 'east-to-west' } },
+  };
+  await expect(briskSync(west, east, early).once()).rejects.toThrow(/shows no promotion/);
+
+  // A creation time is cut to the second.
+  await eventually(() => Date.now() >= Date.parse(westsOwn.at(-1).metadata.creationTimestamp) + 1000);
+  expect(keysOf((await promoteNow(forward)).leftOut)).toEqual(['operators']);
+  const deleted = [
+    deployment('shop-dr/legacy'),
+    configMap('shop-dr/legacy'),
+    widget('shop-dr/retired'),
+    hook('dropped', {}),
+  ];
+  for (const each of deleted) await west.delete(each);
+  const drop = (key: string) => ({ metadata: { labels: { [key]: null }, annotations: { [key]: null } } });
+  await west.patch(deployment('shop-dr/web'), drop('removed'));
+
+  const back = await reverse();
+  expect(back.sync).toMatchObject({ name: 'west-to-east', source: forward.sync.target, target: forward.sync.source });
+  const { status } = await back.once();
+  const held = [
+    'configmaps shop-dr/legacy',
+    'deployments.apps shop-dr/legacy',
+    `${HOOKS} dropped`,
+    'widgets.example.com shop-dr/retired',
+  ];
+  expect(problems(status)).toEqual(
+    held.map((id) => `${id} held: it would be deleted because the source lacks it since the failover`),
+  );
+  const workloads = ['shop/web', 'shop/legacy', 'shop/made', 'excluded/operator', 'skipped/operator'];
+  expect(await Promise.all(workloads.map(replicas))).toEqual([0, 0, 0, 1, 1]);
+  for (const space of ['excluded', 'skipped'])
+    expect((await east.get(secret(`${space}/key`))).data.password).toBe(base64('east'));
+  const hooks = async () =>
+    (await east.list(`/apis/admissionregistration.k8s.io/v1/${HOOKS.split('.')[0]}`)).map((it) => it.metadata.name);
+  expect(await hooks()).toEqual(['operators']);
+
+  // An operator that is slow to stop starts its workload once more.
+  await east.patch(deployment('shop/made'), { spec: { replicas: 2 } });
+  await west.patch(deployment('shop-dr/web'), drop('later'));
+  expect((await back.once()).status.heldCount).toBe(4);
+  expect([await replicas('shop/made'), !!(await east.find(configMap('shop/legacy')))]).toEqual([0, true]);
+  await back.approve(status.heldDigest);
+  await back.inStep();
+  for (const each of [deployment('shop/legacy'), configMap('shop/legacy'), widget('shop/retired')])
+    expect(await east.find(each)).toBeUndefined();
+
+  expect((await promoteNow(back)).failures).toEqual([]);
+  const { metadata, spec } = await east.get(deployment('shop/web'));
+  expect([metadata.labels, metadata.annotations]).toEqual([
+    { kept: 'yes', 'kube-syncer/promoted': 'west-to-east' },
+    { kept: 'yes' },
+  ]);
+  expect([spec.replicas, spec.template.spec.containers[0].image]).toEqual([3, 'example.com/app:1']);
+  expect([await replicas('shop/made'), await hooks()]).toEqual([2, ['operators', 'policy']]);
+  expect((await apply(east, 'helm', labelled('shop', {}))).metadata.labels).not.toHaveProperty('kept');
+});
