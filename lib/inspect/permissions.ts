@@ -2,9 +2,10 @@ import { stateNamespace } from '../config/state-place.ts';
 import type { SyncConfig } from '../config/types.ts';
 import type { Discovery } from '../kube/api.ts';
 import { isCustom } from '../kube/resource-names.ts';
-import { distinctResources, NAMESPACES, SECRETS } from '../kube/well-known.ts';
+import { DEFINITIONS, distinctResources, NAMESPACES, SECRETS } from '../kube/well-known.ts';
 import { forbidsKubelets, NODE_LEASE_NAMESPACE } from '../plan/live-target.ts';
 import type { Plan, PlannedResource } from '../plan/resources.ts';
+import { isPolicy } from '../profiles/standby/policies.ts';
 import type { Profile } from '../profiles/types.ts';
 import { rightsOf } from '../readiness/rights.ts';
 import type { Pipeline } from '../rules/types.ts';
@@ -146,6 +147,28 @@ function containerPermissions({ profile, plan, source, target }: Setup): Permiss
   ];
 }
 
+/** What `promote` reads besides the copies. It tries a webhook by a dry run of a Namespace. */
+function promotionPermissions({ profile, plan }: Setup): Permission[] {
+  if (!profile.isPromotable) return [];
+  const copied = [...plan.planned, ...plan.awaiting].map(({ target }) => target);
+  const backends = [
+    ...allow(['get'], 'services'),
+    ...allow(['list'], 'endpointslices.discovery.k8s.io'),
+    ...allow(['create'], NAMESPACES),
+  ];
+  const without = 'promotion cannot tell which workloads are operators, to start them first';
+  const grants = [ROLES, CLUSTER_ROLES].flatMap((id) => [id, id.replace('roles', 'rolebindings')]);
+  const operators = [
+    ...grants.flatMap((id) => allow(['list'], id, { without })),
+    ...allow(['get'], DEFINITIONS, { without }),
+  ];
+  return [
+    ...allow(['list'], NAMESPACES, { without: 'a namespace that was promoted without the state goes unnoticed' }),
+    ...(copied.some(({ id }) => isPolicy(id)) ? backends : []),
+    ...(copied.some(isCustom) ? operators : []),
+  ];
+}
+
 function targetPermissions(setup: Setup): Permission[] {
   const { profile, plan, target, earlier } = setup;
   const current = [...plan.planned, ...plan.awaiting];
@@ -157,6 +180,7 @@ function targetPermissions(setup: Setup): Permission[] {
     ...IDENTITY,
     ...[...current, ...dropped].flatMap((each) => copyPermissions(setup, each)),
     ...containerPermissions(setup),
+    ...promotionPermissions(setup),
     ...(looksForKubelets ? allow(['get'], 'nodes') : []),
     ...(looksForKubelets ? allow(['list', 'watch'], 'nodes', { without: 'a new kubelet is noticed late' }) : []),
     ...(looksForKubelets ? allow(['list'], 'leases.coordination.k8s.io', { namespace: NODE_LEASE_NAMESPACE }) : []),

@@ -142,7 +142,7 @@ export async function refusePromoted(
   if (await isPromoted(target, sync.name, resources, { ofCache, signal })) throw promoted();
 }
 
-/** A note for each namespace that `select` names and the source lacks, which is most likely a typo. */
+/** A note for each namespace that `select` or a wave names and the source lacks, which is most likely a typo. */
 async function noteMissingNamespaces(
   sync: SyncConfig,
   source: Source,
@@ -160,10 +160,12 @@ async function noteMissingNamespaces(
     return isCluster(sync.source) ? namespaces !== undefined : (await hasObjects()) && !(await hasObjects(name));
   };
   const { resources = {}, ...top } = sync.select;
-  const names = [...new Set([top, ...Object.values(resources)].flatMap((each) => each.namespaces ?? []))];
+  const selected = new Set([top, ...Object.values(resources)].flatMap((each) => each.namespaces ?? []));
+  const names = [...new Set([...selected, ...(sync.standby.waves ?? []).flatMap((wave) => wave.namespaces)])];
   const notes = names.filter(isLiteral).map(async (name) => {
+    const key = selected.has(name) ? 'select.namespaces' : 'standby.waves';
     const lacks = await unlessCode(isMissing(name), 403, 404, 500, 503);
-    return lacks ? [`select.namespaces names ${name}, but the source has no such namespace`] : [];
+    return lacks ? [`${key} names ${name}, but the source has no such namespace`] : [];
   });
   return (await Promise.all(notes)).flat();
 }

@@ -26,7 +26,11 @@ export interface Question {
   /** Judges the fit in place of sums. */
   scheduler?: Scheduler;
   /** A promotion is about to begin, of these namespaces or of all. The source should have stopped by now. */
-  promoting?: { namespaces?: string[] };
+  promoting?: {
+    namespaces?: string[];
+    /** Nobody will be asked, so no finding can change the decision. */
+    isDecided?: boolean;
+  };
 }
 
 interface Clusters {
@@ -35,6 +39,9 @@ interface Clusters {
   /** The target's. */
   discovery: Discovery;
 }
+
+/** Dry runs take as long as the promotion itself. For this many workloads that is about a second. */
+const MOST_TRIED_ONCE_DECIDED = 100;
 
 /** The steps of a check. The slowest come last, so that one which runs out of time has the most to say. */
 export async function judgeStandby(inquiry: Inquiry, asked: Question & Clusters): Promise<void> {
@@ -66,6 +73,11 @@ export async function judgeStandby(inquiry: Inquiry, asked: Question & Clusters)
   await judgeClaims(inquiry, holdings, view);
   judgeWhatStarts(inquiry, holdings.runners, view);
   if (holdings.shelved.size > 0) await judgeLeftOut(inquiry);
+  if (promoting?.isDecided && holdings.runners.length > MOST_TRIED_ONCE_DECIDED) {
+    const cause = 'admission, quotas and the fit were not judged, because that would delay the promotion';
+    const remedy = `run "kube-syncer readiness --sync ${sync.name}" beforehand`;
+    return findings.add({ severity: 'note', resource: SYNC, key: sync.name, cause, remedy });
+  }
   const tried = await dryRunPromotion(inquiry, holdings);
   await judgePods(inquiry, holdings, { workloads: [...tried, ...(view?.operated ?? [])], dangling, scheduler });
 }

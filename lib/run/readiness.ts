@@ -30,10 +30,10 @@ export function readinessOf(sync: SyncConfig, { state, ...options }: Asked): Pro
 /** The findings to show before a promotion. They come within seconds whatever is down, and it never throws. */
 export async function findingsBeforePromotion(
   sync: SyncConfig,
-  { namespaces, ...options }: Pick<Asked, 'state' | 'scheduleMs'> & { namespaces?: string[] },
+  { namespaces, isDecided, ...options }: Pick<Asked, 'state' | 'scheduleMs'> & Asked['promoting'],
 ): Promise<Finding[]> {
   const bounds = { patienceMs: 3000, totalMs: 8000 };
-  return (await readinessOf(sync, { ...options, promoting: { namespaces }, bounds })).findings;
+  return (await readinessOf(sync, { ...options, promoting: { namespaces, isDecided }, bounds })).findings;
 }
 
 /** The check at each audit, through a window's own connections. */

@@ -44,7 +44,7 @@ function prepare(plural: string, { metadata, status, ...rest }: Json): Prepared 
 }
 
 /** A client that only sends: it asks for the shortest reply in JSON, and does not read it. */
-function bareClient({ url, ca, token }: Plane) {
+function bareClient({ url, ca, token }: Plane, method = 'POST') {
   const agent = new https.Agent({ keepAlive: true, ca });
   const headers = {
     authorization: `Bearer ${token}`,
@@ -53,8 +53,9 @@ function bareClient({ url, ca, token }: Plane) {
   };
   const post = ({ path, body }: Prepared) =>
     new Promise((resolve, reject) => {
-      const request = https.request(url + path, { method: 'POST', agent, headers }, (response) => {
-        if (response.statusCode !== 201) reject(new Error(`The bare client's POST got ${response.statusCode}`));
+      const request = https.request(url + path, { method, agent, headers }, (response) => {
+        if (response.statusCode !== (method === 'POST' ? 201 : 200))
+          reject(new Error(`The bare client's ${method} got ${response.statusCode}`));
         response.resume().once('end', resolve);
       });
       request.once('error', reject).end(body);
@@ -68,6 +69,12 @@ function bareClient({ url, ca, token }: Plane) {
     },
     close: () => agent.destroy(),
   };
+}
+
+/** The milliseconds that these updates take, one stage after the other. */
+export function putAll(plane: Plane, stages: Prepared[][], concurrency: number) {
+  const client = bareClient(plane, 'PUT');
+  return client.post(stages, concurrency).finally(client.close);
 }
 
 /** Pods a second. As for a copy, the time includes the objects that they need. */

@@ -78,7 +78,9 @@ test('a standby takes over, first in part and then with its source dead, and fai
   await helm(east.plane, 'upgrade', 'replicas=3,beta=true');
   await eventually(async () => {
     expect((await west.plane.get(web)).metadata.annotations['kube-syncer/replicas']).toBe('3');
-    expect(await west.plane.list('/api/v1/namespaces/shop/secrets?labelSelector=status%3Ddeployed,version%3D2')).toHaveLength(1);
+    expect(
+      await west.plane.list('/api/v1/namespaces/shop/secrets?labelSelector=status%3Ddeployed,version%3D2'),
+    ).toHaveLength(1);
   });
   expect([west.running, (await west.plane.get(blog({}))).spec.replicas]).toEqual([['blog/posts'], 2]);
 
@@ -90,7 +92,8 @@ test('a standby takes over, first in part and then with its source dead, and fai
   expect(west.running.filter(isApp)).toEqual(['blog/posts', OPERATOR, 'shop/catalog', 'shop/legacy', 'shop/web']);
   expect((await worker.exited).code).toBe(2);
   const tooLarge = widget('shop/huge', { spec: { size: 10 } });
-  const tryOut = async ({ plane }: Site) => (await plane.raw('POST', `${await plane.collectionOf(tooLarge)}?dryRun=All`, tooLarge)).text;
+  const tryOut = async ({ plane }: Site) =>
+    (await plane.raw('POST', `${await plane.collectionOf(tooLarge)}?dryRun=All`, tooLarge)).text;
   await eventually(async () => expect(await tryOut(west)).toContain('too large'));
 
   // Life goes on there, with the same tools.
@@ -99,8 +102,16 @@ test('a standby takes over, first in part and then with its source dead, and fai
   await west.plane.delete(legacy);
   async function expectDeployed({ plane }: Site) {
     const [{ metadata, spec }, posts] = [await plane.get(web), await plane.get(blog({}))];
-    expect([spec.replicas, spec.template.spec.containers[0].env, metadata.labels.beta]).toEqual([4, undefined, undefined]);
-    expect([posts.spec.replicas, posts.spec.minReadySeconds, posts.metadata.finalizers]).toEqual([1, undefined, ['example.com/archive']]);
+    expect([spec.replicas, spec.template.spec.containers[0].env, metadata.labels.beta]).toEqual([
+      4,
+      undefined,
+      undefined,
+    ]);
+    expect([posts.spec.replicas, posts.spec.minReadySeconds, posts.metadata.finalizers]).toEqual([
+      1,
+      undefined,
+      ['example.com/archive'],
+    ]);
   }
   await expectDeployed(west);
 
@@ -135,6 +146,8 @@ test('a standby takes over, first in part and then with its source dead, and fai
   await eventually(async () => expect(await tryOut(east)).toContain('too large'));
   await helm(east.plane, 'upgrade', 'replicas=2,beta=true');
 
-  expect([...west.everRan].sort()).toEqual([...east.everRan].filter((app) => isApp(app) || west.everRan.has(app)).sort());
+  expect([...west.everRan].sort()).toEqual(
+    [...east.everRan].filter((app) => isApp(app) || west.everRan.has(app)).sort(),
+  );
   expect([...east.overlaps, ...west.overlaps]).toEqual([]);
 });

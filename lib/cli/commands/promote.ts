@@ -77,6 +77,7 @@ async function runPromote(flags: PromoteFlags): Promise<void> {
       state,
       scheduleMs: schedule,
       namespaces: namespaces ?? undefined,
+      isDecided: flags.yes && !flags.dryRun,
     });
     if (findings.length > 0)
       warn('Readiness finds this, which does not stop the promotion:', ...findingLines(findings), '');

@@ -4,6 +4,7 @@ import { coldStart, manySyncs } from './functions.ts';
 import { lag } from './lag.ts';
 import { lambdaCopy, lambdaCrds, lambdaTick } from './lambda.ts';
 import { canPinCores, ownCore } from './own-core.ts';
+import { promote } from './promote.ts';
 import { distantCopy, firstCopy, replayRate, shapedCopy } from './rates.ts';
 import { readiness } from './readiness.ts';
 import { relist } from './relist.ts';
@@ -19,6 +20,7 @@ export const ROWS: Record<string, Row> = {
   distant: distantCopy,
   'replay-rate': replayRate,
   simulate,
+  promote,
   relist,
   readiness,
   idle,

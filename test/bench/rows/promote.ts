@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Json } from '../../local/api.ts';
 import { configMap, deployment, namespace } from '../../local/builders.ts';
 import { percentile } from '../../local/lag.ts';
@@ -35,7 +37,9 @@ async function updatesIn(target: Plane) {
       copy.spec.replicas = Number(annotations['kube-syncer/replicas']);
       starts.push(update({ annotations: { 'kube-syncer/managers': note } }));
     }
-    handovers.push(update({ managedFields: JSON.parse(note).map((entry: Json) => ({ ...entry, fieldsType: 'FieldsV1' })) }));
+    handovers.push(
+      update({ managedFields: JSON.parse(note).map((entry: Json) => ({ ...entry, fieldsType: 'FieldsV1' })) }),
+    );
   }
   return [starts, handovers];
 }
@@ -51,20 +55,34 @@ export const promote: Row = async (bench) => {
     });
     const objects = 2 * workloads + NAMESPACES;
     const rounds = await runRounds(bench, ['promote', 'bare'], async (name, target) => {
-      const flags = ['--target', target.kubeconfig, '--profile', 'standby', '--state', tempDir('state')];
-      await measureCli(['run', '--once', '--source', source.kubeconfig, ...flags]);
+      const config = join(tempDir('standby'), 'config.json');
+      const sides = { source: { kubeconfig: source.kubeconfig }, target: { kubeconfig: target.kubeconfig } };
+      const sync = { name: 'default', ...sides, profile: 'standby', readiness: { atAudit: false } };
+      writeFileSync(config, JSON.stringify({ syncs: [sync] }));
+      const flags = ['--config', config];
+      await measureCli(['run', '--once', ...flags]);
       const updates = await updatesIn(target);
       const before = await target.writes();
       const durationMs =
-        name === 'bare' ? await putAll(target, updates, AT_ONCE) : (await measureCli(['promote', '--yes', ...flags])).durationMs;
+        name === 'bare'
+          ? await putAll(target, updates, AT_ONCE)
+          : (await measureCli(['promote', '--yes', ...flags])).durationMs;
       expectCount('Updates', (await target.writes()) - before, objects + workloads);
       expectCount('Promoted objects', (await labelled(target, 'kube-syncer/promoted')).length, objects);
       return { rate: ((objects + workloads) * 1000) / durationMs };
     });
-    const median = (name: string) => percentile(rounds.map((round) => round[name].rate), 0.5);
+    const median = (name: string) =>
+      percentile(
+        rounds.map((round) => round[name].rate),
+        0.5,
+      );
     return [
       figure('A bare client that sends the same updates', median('bare'), 'updates/s'),
-      figure(`promote of ${counted(workloads)} Deployments and as many ConfigMaps, start-up included`, median('promote'), 'updates/s'),
+      figure(
+        `promote of ${counted(workloads)} Deployments and as many ConfigMaps, start-up included`,
+        median('promote'),
+        'updates/s',
+      ),
       shareFigure(rounds, ['promote', 'bare'], "Share of the bare client's rate", 0.8),
     ];
   } finally {

@@ -92,7 +92,7 @@ describe('a namespace that is promoted ahead of the rest', () => {
     await create();
     const waves = [{ name: 'first', namespaces: ['blog', 'gone'] }];
     const sync = standby({ standby: { waves } });
-    await sync.inStep();
+    expect((await sync.inStep()).status.notes).toEqual([expect.stringContaining('standby.waves names gone')]);
     const writes = await target.writes();
     const { code, stderr } = await sync.cli('promote', '--yes', '--namespace', 'blog', '--namespace', 'shpo');
     expect([code, stderr]).toEqual([2, expect.stringMatching(/--namespace shpo.*did you mean shop/)]);

@@ -108,7 +108,10 @@ export class Site {
     for (const widget of await this.plane.list('/apis/example.com/v1/widgets')) {
       const { namespace, name } = widget.metadata;
       const spec = { replicas: widget.spec.size };
-      const wanted = deployment(`${namespace}/${name}`, { metadata: { ownerReferences: [ownerReference(widget)] }, spec });
+      const wanted = deployment(`${namespace}/${name}`, {
+        metadata: { ownerReferences: [ownerReference(widget)] },
+        spec,
+      });
       const made = (await this.plane.find(wanted)) ?? (await this.plane.create(wanted));
       if (made.spec.replicas !== spec.replicas) await this.plane.patch(made, { spec });
       const status = made.status.readyReplicas === spec.replicas ? 'True' : 'False';

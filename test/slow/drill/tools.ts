@@ -3,7 +3,16 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { base64 } from '../../cluster/profiles/builders.ts';
-import { condaTool, findKubectl, forThisTest, type Json, makeCertificates, sendJson, serve, tempDir } from '../../local/index.ts';
+import {
+  condaTool,
+  findKubectl,
+  forThisTest,
+  type Json,
+  makeCertificates,
+  sendJson,
+  serve,
+  tempDir,
+} from '../../local/index.ts';
 
 const WEB = `apiVersion: apps/v1
 kind: Deployment
@@ -61,7 +70,9 @@ export async function startPolicy(isUp: () => boolean) {
     clientConfig: { url, caBundle: base64(ca.cert) },
     failurePolicy: 'Fail',
     namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': 'shop' } },
-    rules: [{ apiGroups: ['*'], apiVersions: ['*'], operations: ['CREATE', 'UPDATE'], resources: ['widgets', 'deployments'] }],
+    rules: [
+      { apiGroups: ['*'], apiVersions: ['*'], operations: ['CREATE', 'UPDATE'], resources: ['widgets', 'deployments'] },
+    ],
     sideEffects: 'None',
     admissionReviewVersions: ['v1'],
   };

@@ -39,7 +39,9 @@ test.each([
   const reached = [...old, 'x', 'a-dr']
     .filter((name) => admitsNamespace(back.select, name))
     .map((name) => back.namespaceMap[name] ?? name);
-  expect(reached.filter((name) => old.includes(name)).sort()).toEqual(old.filter((name) => admitsNamespace(select, name)));
+  expect(reached.filter((name) => old.includes(name)).sort()).toEqual(
+    old.filter((name) => admitsNamespace(select, name)),
+  );
   expect(back.notInverted).toEqual([]);
 });
 
@@ -62,7 +64,13 @@ test('inverts maps of registries and classes, last first, and names every other 
     { match: { namespaces: ['shop-dr'] }, imageRegistry: { 'west.example.com': 'east.example.com' } },
   ]);
   expect(back.standby.waves).toEqual([{ name: 'first', namespaces: ['shop-dr'] }]);
-  expect(back.notInverted).toEqual(['transforms[2] (any)', 'transforms[3]', 'transforms[4]', 'plugins[0]', 'select.where']);
+  expect(back.notInverted).toEqual([
+    'transforms[2] (any)',
+    'transforms[3]',
+    'transforms[4]',
+    'plugins[0]',
+    'select.where',
+  ]);
 });
 
 test('refuses a sync that cannot be reversed without harm', () => {
