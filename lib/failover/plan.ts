@@ -12,6 +12,9 @@ export const OPERATORS = 'operators';
 export const WEBHOOKS = 'webhooks';
 const WORKLOADS = 'workloads';
 const READS_AT_ONCE = 32;
+const NO_MANAGERS =
+  'some copies are from an earlier release, which did not note their field managers, so the first deploy will remove no ' +
+  'field from them. If the source is up, "kube-syncer resync" and a run before the promotion mend that';
 
 export interface Stage {
   name: string;
@@ -87,7 +90,10 @@ export async function planPromotion(options: PlanOptions, surveyed?: Survey): Pr
     namespaces: part && [...part].sort(),
     leftOut: asked.flatMap((copy) => leftOut.get(copy) ?? []),
     failures: found.failures.filter(isInPart),
-    notes: part ? noteWhatStays(copies, new Set(asked), operators) : noteUnknownNames(sync, found),
+    notes: [
+      ...(part ? noteWhatStays(copies, new Set(asked), operators) : noteUnknownNames(sync, found)),
+      ...(starting.some(({ lacksManagers }) => lacksManagers) ? [NO_MANAGERS] : []),
+    ],
   };
 }
 

@@ -1,7 +1,7 @@
 import { causeOf } from '../apply/failures.ts';
 import { cloneJson } from '../base/json.ts';
 import type { SyncConfig } from '../config/types.ts';
-import { DELETED, PROMOTED_LABEL, readStamp, STARTED, type Stamp, SYNC_LABEL } from '../copy/stamp.ts';
+import { DELETED, MANAGERS, PROMOTED_LABEL, readStamp, STARTED, type Stamp, SYNC_LABEL } from '../copy/stamp.ts';
 import { ApiError, type Cluster, FIELD_MANAGER } from '../kube/api.ts';
 import { type KubeObject, keyOf, nameOf, type ObjectMeta, type ObjectName, type Resource } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
@@ -38,6 +38,8 @@ export interface Copy {
   writtenAt: number;
   /** The source has deleted it, or the config has left it out, and the guard holds that delete. */
   isDeleted: boolean;
+  /** The first release wrote it last, and made no note of its field managers. */
+  lacksManagers: boolean;
   /** The Pods that it keeps running once promoted, if any. */
   pods?: { labels: Record<string, string>; account: string };
   /** The condition that says when it is ready, for a kind that has no rule of its own. */
@@ -192,6 +194,7 @@ class Search {
       restores,
       writtenAt: Math.max(0, ...writes.map(({ time }) => Date.parse(time ?? '') || 0)),
       isDeleted: stamp !== undefined && (annotations?.[DELETED] !== undefined || this.heldUids.has(stored.uid ?? '')),
+      lacksManagers: stamp !== undefined && !stamp.maker && !stamp.standIn && !annotations?.[MANAGERS],
       pods: SERVERS.has(resource.id) ? podsOf(released) : undefined,
       readyWhen: annotations?.[READY_WHEN],
     };

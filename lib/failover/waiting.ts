@@ -1,7 +1,9 @@
+import { causeOf } from '../apply/failures.ts';
 import type { Clock } from '../base/clock.ts';
 import { groupBy } from '../base/collections.ts';
+import { Outage } from '../base/errors.ts';
 import { PROMOTED_LABEL } from '../copy/stamp.ts';
-import type { Cluster } from '../kube/api.ts';
+import { ApiError, type Cluster } from '../kube/api.ts';
 import { keyOf, type Resource } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
 import { isCustom } from '../kube/resource-names.ts';
@@ -37,7 +39,17 @@ export async function follow(tools: WaitTools, stage: string, total: number, che
   const deadline = clock.now() + timeoutMs;
   let said = { size: 0, at: 0 };
   for (;;) {
-    const pending = await check();
+    let pending: Pending;
+    try {
+      pending = await check();
+    } catch (error) {
+      // A cluster that is starting all of its workloads may well drop a request.
+      const isPassing = error instanceof Outage || (error instanceof ApiError && error.status.code >= 500);
+      if (!isPassing || clock.now() >= deadline) throw error;
+      onProgress?.(`${stage}: ${causeOf(error)}. Trying again.`);
+      await clock.sleep(POLL_MS);
+      continue;
+    }
     const [first] = pending;
     if (!first || clock.now() >= deadline) return pending;
     if (pending.size !== said.size || clock.now() - said.at >= REPEAT_MS) {

@@ -122,7 +122,8 @@ test('starts operators, then each wave, then the webhooks, and a wait holds each
   const owned = await source.create(configMap('shop/owned', { metadata: { ownerReferences } }));
   const policy = await source.create(hook('policy', clientConfig));
   const resources = ['cm', 'deploy', 'widgets', 'clusterroles', 'clusterrolebindings', HOOKS];
-  const sync = standby({ resources, standby: { waves: [{ name: 'storage', namespaces: ['dat?'] }] } });
+  const proxy = await forThisTest(startProxy(target));
+  const sync = standby({ resources, standby: { waves: [{ name: 'storage', namespaces: ['dat?'] }] } }, proxy);
   await sync.inStep();
   const started = async () => {
     const counts = await Promise.all([operator, db, web].map(replicas));
@@ -146,6 +147,9 @@ test('starts operators, then each wave, then the webhooks, and a wait holds each
   const awaiting = (key: string) => eventually(() => progress.some((text) => text.includes(key)));
   await awaiting('ops/operator');
   expect(await started()).toEqual([1, 0, 0, 0, 0]);
+  const outage = proxy.on({ method: 'GET', path: /deployments/ }, { status: 500 });
+  await awaiting('Trying again');
+  outage.remove();
   await reportReady(target, operator);
   await awaiting('data/db');
   expect(await started()).toEqual([1, 1, 0, 0, 0]);
