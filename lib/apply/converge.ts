@@ -1,4 +1,5 @@
 import type { SyncConfig } from '../config/types.ts';
+import { isGoing } from '../copy/lingering.ts';
 import { readAnyStamp, type Stamp, SYNC_LABEL, shortHash, UNFINISHED } from '../copy/stamp.ts';
 import { ApiError, hasCode, type Position } from '../kube/api.ts';
 import { compareVersions, type KubeObject } from '../kube/objects.ts';
@@ -25,6 +26,7 @@ import { whenRestorable } from './obstacles.ts';
 import type { Result } from './outcome.ts';
 import type { NewStamp } from './ownership.ts';
 import { Park } from './parking.ts';
+import { awaitPrecedence } from './precedence.ts';
 import { displace, mustLeaveShelf, readBehindShelf } from './shelving.ts';
 import { isStranded } from './stranded.ts';
 import { strayNamespaceStamp } from './stray-namespace.ts';
@@ -151,6 +153,7 @@ function createContext({ tools, job, dependencies, stamp }: Attempt, previous?: 
 async function create(attempt: Attempt, previous?: KubeObject, prepared?: Creation): Promise<Result> {
   const { tools, job, desired, stamp } = attempt;
   if (!prepared) tools.ownership.checkCreate(job.group);
+  await awaitPrecedence(tools.queue, job);
   const ruleContext = createContext(attempt, previous);
   if (ruleContext.lost && !prepared) countRepair(tools, job, 'deleting it', STOP_IT);
   const creation = prepared ?? (await prepareCreation(job, desired.copy, ruleContext));
@@ -169,7 +172,7 @@ async function create(attempt: Attempt, previous?: KubeObject, prepared?: Creati
 /** Deletes the object in the way and creates the copy. Whatever can be foreseen to stop the create comes first. */
 async function replace(attempt: Attempt, live: KubeObject, needsAudit = false): Promise<Result> {
   const { tools, job, desired } = attempt;
-  const isTerminating = live.metadata.deletionTimestamp !== undefined;
+  const isTerminating = isGoing(live.metadata);
   await attempt.dependencies.meetNeeds();
   const creation = await prepareCreation(job, desired.copy, createContext(attempt, live));
   const known = job.group.inventory.get(job.key);
@@ -189,7 +192,7 @@ async function update(attempt: Attempt, { object: live, stamp: present }: Live):
   const { rule } = job.group;
   const stamp = { ...attempt.stamp, adopted: present?.adopted ?? true };
   const isSameObject = present?.uid === stamp.uid;
-  if (live.metadata.deletionTimestamp || (!stamp.adopted && isStranded(job, live.metadata.uid))) {
+  if (isGoing(live.metadata) || (!stamp.adopted && isStranded(job, live.metadata.uid))) {
     if (isSameObject) job.work.lostUid = stamp.uid;
     return replace(attempt, live);
   }

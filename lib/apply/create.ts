@@ -4,6 +4,7 @@ import { ApiError, hasCode } from '../kube/api.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import type { CreateContext } from '../profiles/types.ts';
 import { forShelf } from '../shelf/view.ts';
+import { creatingBeside } from './beside.ts';
 import { observe, reportingLostFields, stamped } from './copy.ts';
 import { type DeleteTools, deleteCopy, stillTerminating } from './delete.ts';
 import { Deferred, Raced } from './failures.ts';
@@ -31,7 +32,9 @@ export async function prepareCreation(job: Job, copy: KubeObject, ruleContext: C
   const { rule, lists } = job.group;
   const creation = plainCreation(job, copy);
   await rule.beforeCreate?.(creation.body, ruleContext);
-  if (!lists.hasFirst && rule.waitsForBaseline?.(creation.body)) throw new Deferred();
+  // A copy that comes back cannot be put off, since only its job knows of the earlier one.
+  const isEarly = !lists.hasFirst || (lists.isReshaping && !ruleContext.lost && !ruleContext.previous);
+  if (isEarly && !job.work.inTurn && rule.waitsForBaseline?.(creation.body)) throw new Deferred();
   return creation;
 }
 
@@ -56,7 +59,8 @@ export async function createCopy(
     let reply: KubeObject;
     try {
       const first = stamped(tools, job, body, followUp ? { ...stamp, hash: UNFINISHED } : stamp);
-      reply = await pastObstacles(tools, job, body, () => tools.target.create(channel.target, first, options), undo);
+      const post = () => creatingBeside(tools, channel, () => tools.target.create(channel.target, first, options));
+      reply = await pastObstacles(tools, job, body, post, undo);
     } catch (error) {
       if (hasCode(error, 409)) throw new Raced(error.message);
       const mayRetry = error instanceof ApiError && ruleContext && tries < MOST_TRIES;

@@ -1,9 +1,9 @@
 import { Refusal } from '../base/errors.ts';
-import { type ApiError, hasCode } from '../kube/api.ts';
+import { type ApiError, hasCode, type Source } from '../kube/api.ts';
 import { groupOf, type Key, type KubeObject, keyOf, nameOf, type Ref, type Resource } from '../kube/objects.ts';
 import { DEFINITIONS } from '../kube/well-known.ts';
 import { idOf, pullsIn } from '../plan/needs.ts';
-import type { Need, RuleContext } from '../profiles/types.ts';
+import type { Need, Profile, RuleContext } from '../profiles/types.ts';
 import { ON_SHELF } from '../shelf/owners.ts';
 import type { Channel, Channels } from './channel.ts';
 import { NeedsFreshRead } from './failures.ts';
@@ -21,6 +21,9 @@ export interface DependencyTools {
   queue: WorkQueue;
   needed: Needed;
   waiters: Waiters;
+  profile: Profile;
+  source: Source | undefined;
+  note(text: string): void;
 }
 
 /** Parks an object without reporting it: its dependency is only put off until the first lists are in. */
@@ -45,11 +48,23 @@ export class Dependencies {
   /** Returns once everything that the object needs is in the target, or cannot be had from the source. */
   async meetNeeds(): Promise<void> {
     const { group: channel } = this.job;
-    const { before } = pullsIn(channel.rule, this.source);
+    const { before, after } = pullsIn(channel.rule, this.source);
+    if (this.tools.source?.lacks && this.tools.profile.notesLackingKinds) this.noteLacking([...before, ...after]);
     const definitions = this.tools.channels.get(DEFINITIONS);
     // A changed definition goes first, or the target would drop the fields that it adds.
     if (definitions) await this.awaitQueued(definitions, channel.id);
     for (const need of before) if (!this.isSettled(need)) await this.meet(need);
+  }
+
+  private noteLacking(needs: Need[]): void {
+    const { channels, source, note } = this.tools;
+    for (const { resource, standIn } of needs) {
+      const kind = standIn ? undefined : channels.get(resource)?.spec.source;
+      if (!kind || !source?.lacks?.(kind)) continue;
+      note(
+        `the source holds no ${resource}, which its ${this.job.group.id} need. Add them, as with "kubectl get ${resource} -A -o yaml"`,
+      );
+    }
   }
 
   /** The usual case, which needs no wait: it is in the target, and no change to it is queued. */

@@ -7,6 +7,7 @@ import { judge } from '../plan/judge.ts';
 import { plainCopy } from '../plan/place.ts';
 import type { Pipeline } from '../rules/types.ts';
 import { SHELF_NAMESPACE } from '../shelf/entry.ts';
+import { type BesideTools, shapeBeside } from './beside.ts';
 import type { Channel } from './channel.ts';
 import type { Needed } from './needed.ts';
 import type { Ownership } from './ownership.ts';
@@ -38,7 +39,7 @@ export interface Excluded {
   isUnneeded?: boolean;
 }
 
-export interface DesireTools {
+export interface DesireTools extends BesideTools {
   source: Source | undefined;
   pipeline: Pipeline;
   needed: Needed;
@@ -48,12 +49,13 @@ export interface DesireTools {
 
 /** Takes a source object, if there is one, through selection and shaping. */
 export async function desire(
-  { source: cluster, pipeline, needed, ownership, note }: DesireTools,
+  tools: DesireTools,
   channel: Channel,
   object: KubeObject | undefined,
   hasCopy: () => Promise<boolean>,
 ): Promise<Desired | Excluded> {
   if (!object || !channel.planned) return { leftOut: false };
+  const { source: cluster, pipeline, needed, ownership, note } = tools;
   const { rule, source: resource } = channel.planned;
   const key = keyOf(object.metadata);
   const judged = await judge(pipeline, channel.planned, object);
@@ -79,6 +81,7 @@ export async function desire(
   needed.addFor(channel, source);
   const copy = plainCopy(source);
   rule.shape?.(copy, source);
+  if (rule.beside?.concerns(source)) await shapeBeside(tools, channel, copy, source);
   pipeline.mapReferences(resource, copy);
   place(channel, key, copy);
   return { source, copy, hash: shortHash(canonicalBytes(copy), HASH_LENGTH), pulled, via };

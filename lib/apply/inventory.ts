@@ -1,3 +1,4 @@
+import { isGoing } from '../copy/lingering.ts';
 import type { Stamp } from '../copy/stamp.ts';
 import type { Key, ObjectMeta } from '../kube/objects.ts';
 import { isOnShelf } from '../shelf/view.ts';
@@ -24,6 +25,8 @@ export class InventoryEntry {
   leftOut = false;
   /** Its create is put off until the first lists are in. */
   deferred = false;
+  /** Its place in the order of such creates, where its rule has one. */
+  turn: number | undefined = undefined;
   /** How many reloads had begun when this key was last seen in the target. A reload keeps what is newer. */
   load = 0;
   /** The last list of the source that covered it. */
@@ -64,7 +67,7 @@ export class Inventory {
     known.load = this.load;
     known.uid = metadata?.uid;
     known.version = metadata?.resourceVersion;
-    known.terminating = metadata?.deletionTimestamp !== undefined;
+    known.terminating = metadata !== undefined && isGoing(metadata);
     known.isShelved = metadata !== undefined && isOnShelf(metadata);
     known.hash = stamp?.hash;
     known.sourceUid = stamp?.uid;

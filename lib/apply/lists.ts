@@ -2,7 +2,7 @@ import { Watermark } from '../base/watermark.ts';
 import { compareVersions } from '../kube/objects.ts';
 import type { ListRequest } from '../state/records.ts';
 
-export type ListPosition = Pick<ListRequest, 'scope' | 'continue'>;
+export type ListPosition = Pick<ListRequest, 'scope' | 'continue' | 'turn'>;
 
 export interface ListFailure {
   side: 'source' | 'target';
@@ -29,6 +29,8 @@ export class Lists {
   #count = 0;
   /** `deferring`: an object was put off until the first list is in, so a second list must follow. */
   #first: 'pending' | 'deferring' | 'in';
+  /** The number of the list that will have given every copy its new shape. */
+  #reshapedBy: number | undefined;
 
   constructor(owed: ListRequest | undefined, hasFirst: boolean) {
     this.#state = owed ? { is: 'owed', request: owed } : { is: 'idle' };
@@ -46,6 +48,10 @@ export class Lists {
 
   get hasFirst(): boolean {
     return this.#first === 'in';
+  }
+
+  get isReshaping(): boolean {
+    return this.#reshapedBy !== undefined;
   }
 
   /** A list is owed or under way. */
@@ -78,11 +84,22 @@ export class Lists {
     else state.request = merge(state.request, request);
   }
 
+  /** The copies' shape has changed, although their sources have not. */
+  reshape(): void {
+    if (!this.hasFirst && this.#count === 0 && this.unfinished?.scope === undefined) return;
+    this.#reshapedBy = this.#count + 1;
+    this.request();
+  }
+
   /** Begins the list that is owed, if there is one. */
   begin(): { request: ListRequest; progress: Watermark<ListPosition> } | undefined {
     if (this.#state.is !== 'owed') return undefined;
     const { request, failure } = this.#state;
-    const progress = new Watermark<ListPosition>({ scope: request.scope, continue: request.continue });
+    const progress = new Watermark<ListPosition>({
+      scope: request.scope,
+      continue: request.continue,
+      turn: request.turn,
+    });
     this.#state = { is: 'running', request, progress, failure };
     this.#count++;
     return { request, progress };
@@ -94,6 +111,7 @@ export class Lists {
     this.#state = state.next ? { is: 'owed', request: state.next } : { is: 'idle' };
     if (this.#first === 'deferring') this.request();
     this.#first = 'in';
+    if (this.#count >= (this.#reshapedBy ?? 0)) this.#reshapedBy = undefined;
   }
 
   /** What is left of the running list is owed again. */

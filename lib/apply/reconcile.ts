@@ -1,5 +1,6 @@
 import { cloneJson } from '../base/json.ts';
 import type { SyncConfig } from '../config/types.ts';
+import { isGoing } from '../copy/lingering.ts';
 import { HELPER_PREFIX } from '../copy/stamp.ts';
 import { hasCode, type Source } from '../kube/api.ts';
 import { compareVersions, type KubeObject, nameOf } from '../kube/objects.ts';
@@ -29,7 +30,7 @@ import { handOverNamespace, strayNamespaceStamp } from './stray-namespace.ts';
 import { updateCopy } from './update.ts';
 import type { Job } from './work.ts';
 
-export interface ReconcileTools extends ConvergeTools, DesireTools, Pick<ParentTools, 'channels'> {
+export interface ReconcileTools extends ConvergeTools, Omit<DesireTools, 'target'>, Pick<ParentTools, 'channels'> {
   sync: Pick<SyncConfig, 'name' | 'source' | 'onConflict' | 'namespaceMap' | 'standby'>;
   /** A removal has none. Then everything of ours goes, stand-ins too, and what was adopted is given back. */
   source: Source | undefined;
@@ -164,7 +165,7 @@ async function withoutSource(
     await unstamp(tools, job, live.object);
     return { result: 'updated' };
   }
-  const wasTerminating = live.object.metadata.deletionTimestamp !== undefined;
+  const wasTerminating = isGoing(live.object.metadata);
   if (!wasTerminating) {
     const isDeselected = tools.source && (unwanted || live.stamp.standIn || isStray(key) || !channel.spec.source);
     if (isDeselected) tools.ownership.checkDeselect(channel, live.stamp, live.object.metadata, unwanted);

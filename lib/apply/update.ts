@@ -3,6 +3,7 @@ import { Refusal } from '../base/errors.ts';
 import { cloneJson, equalJson, isJsonObject, type JsonObject } from '../base/json.ts';
 import { type FieldChange, fieldChanges } from '../copy/changes.ts';
 import { inGenerationsOf, isOutdated } from '../copy/generations.ts';
+import { LINGERING_SECONDS } from '../copy/lingering.ts';
 import { keepField, mergeOnto, statusHasDrifted } from '../copy/merge.ts';
 import { STAMP, UNFINISHED } from '../copy/stamp.ts';
 import { hasCode } from '../kube/api.ts';
@@ -62,9 +63,14 @@ export async function updateCopy(
   for (const { subresource, method, body: bodyFor } of channel.rule.steps ?? []) {
     const body = bodyFor(withKeptFields(channel, copy, live), live);
     if (!body) continue;
-    stepsTaken.push(subresource ?? BODY);
+    stepsTaken.push(subresource ?? (method === 'linger' ? 'metadata.deletionTimestamp' : BODY));
     if (method === 'replace') {
       await put(subresource ? body : stamped(tools, job, body, { ...stamp, hash: UNFINISHED }), subresource);
+    } else if (method === 'linger') {
+      const { uid, resourceVersion } = live.metadata;
+      const options = { preconditions: { uid, resourceVersion }, gracePeriodSeconds: LINGERING_SECONDS };
+      const last = await tools.target.delete(channel.target, live.metadata, options);
+      if (last) live = observe(tools, job, last).object;
     } else {
       await tools.target.create(channel.target, body, { subresource });
       const again = await readLive(tools, job);

@@ -28,6 +28,8 @@ export interface Work extends Queued {
   strandedUid?: string;
   /** A list asked for it, so a delete is counted with the list's others before it is made. */
   fromList?: boolean;
+  /** Its create was put off, and its turn has come. */
+  inTurn?: boolean;
   /** Only another object asked for it, so a source that refuses to show it is no fault. */
   onDemand?: boolean;
   /** What to create if the source cannot supply the object. */
@@ -73,6 +75,7 @@ function foldWork(older: Work, newer: Work): Work {
     lostCopy: newer.lostCopy ?? older.lostCopy,
     strandedUid: newer.strandedUid ?? older.strandedUid,
     fromList: older.fromList || newer.fromList,
+    inTurn: older.inTurn || newer.inTurn,
     onDemand: older.onDemand && newer.onDemand,
     standIn: newer.standIn ?? older.standIn,
     evict: older.evict || newer.evict,

@@ -11,9 +11,11 @@ import { hasCode, type LazyItems, type ListOptions, type Source } from '../kube/
 import { FailureStreak } from '../kube/failure-streak.ts';
 import { compareVersions, type Key, keyOf, type Resource } from '../kube/objects.ts';
 import { type ListedPage, listObjects, listPagesLazily, readAhead } from '../kube/pager.ts';
+import type { KindRule } from '../profiles/types.ts';
 import type { ListRequest } from '../state/records.ts';
 import { isStray } from '../state/stray-key.ts';
 import { describeFailure, isFailing } from './health.ts';
+import { batchesOf } from './turns.ts';
 import { type IntakeTools, partsOfSource } from './watches.ts';
 
 export type ListTools = IntakeTools & { channels: Channels };
@@ -77,6 +79,8 @@ class Relist {
   readonly request: ListRequest;
   readonly progress: Watermark<ListPosition>;
   private readonly isResumed: boolean;
+  /** Only a first list puts creates off. */
+  private readonly turnOf: KindRule['turnOf'];
   /** How many more keys may be queued without asking for room. */
   private credit = 0;
 
@@ -89,6 +93,7 @@ class Relist {
     this.request = request;
     this.progress = progress;
     this.isResumed = request.scope !== undefined;
+    this.turnOf = channel.lists.hasFirst ? undefined : channel.rule.turnOf;
   }
 
   async run(): Promise<void> {
@@ -104,6 +109,7 @@ class Relist {
     }
     await this.prune();
     await this.finishWork();
+    if (this.turnOf) await this.createInTurn();
     // An earlier window may have put objects off too.
     const defers = channel.rule.waitsForBaseline || this.tools.ownership.isUnproven(channel);
     if (this.isResumed && !channel.lists.hasFirst && defers) channel.lists.defer();
@@ -150,6 +156,7 @@ class Relist {
           // A key that the watch has touched has a newer body. In a resumed list any body may be outdated, so it is `replayed`.
           const isTouched = known.listed === channel.lists.count;
           known.listed = channel.lists.count;
+          known.turn = this.turnOf?.(body.metadata);
           if (!isTouched)
             this.enqueue(key, {
               body: channel.spec.readsShelf ? undefined : body,
@@ -179,8 +186,11 @@ class Relist {
     const { tools, channel, signal } = this;
     for (const { cluster, scope } of partsOfSource(tools, channel, source, resource)) {
       const options = { ...scope, metadataOnly: true, limit: tools.timing.pageSize, signal };
-      for await (const { metadata } of listObjects(cluster, resource, options))
-        channel.inventory.get(keyOf(metadata)).listed = channel.lists.count;
+      for await (const { metadata } of listObjects(cluster, resource, options)) {
+        const known = channel.inventory.get(keyOf(metadata));
+        known.listed = channel.lists.count;
+        known.turn = this.turnOf?.(metadata);
+      }
     }
   }
 
@@ -196,6 +206,26 @@ class Relist {
     }
     for (const { key } of channel.parking.all()) {
       if (isUnlisted(key) && !tools.queue.has(channel, key)) this.enqueue(key, {});
+    }
+  }
+
+  /** Sends the creates that were put off, in their rule's order. Where they have none, the next list sends them. */
+  private async createInTurn(): Promise<void> {
+    const { channel, progress, request } = this;
+    const waiting: [Key, number][] = [];
+    for (const [key, { turn, uid, deferred }] of channel.inventory.all()) {
+      // What an earlier window put off is not known, so all that has no copy gets a turn.
+      const isOwed = deferred || (this.isResumed && !uid);
+      if (isOwed && turn !== undefined && turn >= (request.turn ?? turn)) waiting.push([key, turn]);
+    }
+    const batches = batchesOf(waiting);
+    for (const { turn, keys } of batches.length > 1 ? batches : []) {
+      progress.head = { ...progress.head, turn };
+      for (const key of keys) {
+        if (this.credit-- === 0) await this.room();
+        this.enqueue(key, { inTurn: true });
+      }
+      await this.finishWork();
     }
   }
 

@@ -2,8 +2,10 @@ import type { Channel } from '../apply/channel.ts';
 import { type CopyTools, identify } from '../apply/copy.ts';
 import type { Identities } from '../apply/identity.ts';
 import type { Needed } from '../apply/needed.ts';
+import { notePrecedence } from '../apply/precedence.ts';
 import type { WorkQueue } from '../apply/work.ts';
 import type { Conditions } from '../base/conditions.ts';
+import { isGoing } from '../copy/lingering.ts';
 import { SYNC_LABEL } from '../copy/stamp.ts';
 import { hasCode, type Scope, type Source } from '../kube/api.ts';
 import { compareVersions, keyOf, type Resource } from '../kube/objects.ts';
@@ -113,12 +115,13 @@ function onSourceChange(tools: WatchTools, channel: Channel, change: Change): vo
   const body = channel.spec.readsShelf ? {} : { body: object, bytes, replayed };
   const news = type === 'DELETED' ? { deletedAt: object.metadata.resourceVersion } : body;
   tools.queue.add(channel, key, { lane: 'live', ...news, arrivedAt: tools.clock.now(), pins: [change.pin()] });
+  if (type !== 'DELETED') notePrecedence(tools.queue, channel, key, object);
 }
 
 function onCopyChange(tools: WatchTools, channel: Channel, change: Change): void {
   const { metadata } = change.object;
   const isDeleted = change.type === 'DELETED';
-  const isLost = isDeleted || metadata.deletionTimestamp !== undefined;
+  const isLost = isDeleted || isGoing(metadata);
   if (!isLost && !tools.profile.repairsDrift) return;
   if (isDeleted ? channel.ownDeletes.delete(metadata.uid ?? '') : channel.ownDeletes.has(metadata.uid ?? '')) return;
   const found = identify(tools, channel, metadata);

@@ -93,6 +93,8 @@ export interface Source {
   get(resource: Resource, name: ObjectName, options?: RequestOptions): Promise<KubeObject | undefined>;
   /** From now on, each request waits at this gate before it is sent. */
   waitAt?(gate: Gate): void;
+  /** Only a dump has this. True where it holds no object of the resource. */
+  lacks?(resource: Resource): boolean;
   close(): void;
 }
 

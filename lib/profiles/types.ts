@@ -43,7 +43,8 @@ export interface CreateContext extends RuleContext {
 export interface Step {
   /** Absent where the object itself must pass through another state. */
   subresource?: string;
-  method: 'create' | 'replace';
+  /** `linger` deletes the copy with a long grace period, so that it stays, terminating. */
+  method: 'create' | 'replace' | 'linger';
   /** The request's body, or undefined where the live copy needs no such write. */
   body(desired: KubeObject, live: KubeObject): KubeObject | undefined;
 }
@@ -129,6 +130,16 @@ export interface KindRule {
   obstacles?: Obstacle[];
   /** True where this POST must wait until the first lists are in. */
   waitsForBaseline?(body: KubeObject): boolean;
+  /** Such POSTs are then sent in rising order of this number. Those below zero are all in before any other is sent. */
+  turnOf?(source: ObjectMeta): number;
+  /** True where later creates of this resource must not overtake this change. */
+  goesAhead?(source: KubeObject): boolean;
+  /** More shaping, which costs a write and so is done only where the target has objects of `resource`. */
+  beside?: {
+    resource: string;
+    concerns(source: KubeObject): boolean;
+    shape(copy: KubeObject, source: KubeObject): void;
+  };
   /** True where an update must follow the POST. By default, where there is a status to write. */
   needsFollowUp?(desired: KubeObject): boolean;
   /** Run in order before an update's main write. */
@@ -206,6 +217,8 @@ export interface Profile {
   isPromotable?: boolean;
   /** A kubelet would run its copies of Pods, so the target must have none. */
   copiesPods?: boolean;
+  /** The target has nothing of its own for a copy to use, so a kind that a dump lacks is worth a note. */
+  notesLackingKinds?: boolean;
   /** Its copies may be the last there are, so the guard holds every delete that a changed config causes. */
   holdsConfigDeletes?: boolean;
   /** Raised when a release copies the same objects differently, so that the first window after it audits them. */

@@ -15,7 +15,7 @@ import type {
   WatchOptions,
 } from '../kube/api.ts';
 import { compareVersions, type Key, type KubeObject, keyOf, type ObjectName, type Resource } from '../kube/objects.ts';
-import { defaultUid, type KindId, kindIdOf } from './catalog.ts';
+import { defaultUid, type KindId, kindIdOf, kindIdOfResource } from './catalog.ts';
 import { asStored, convert } from './manifests.ts';
 import { freshVersion, MemorySource } from './memory-source.ts';
 import { fileOrigin, type Origin, urlOrigin } from './origins.ts';
@@ -26,6 +26,7 @@ export class SnapshotSource extends MemorySource {
   readonly #origin: Origin;
   readonly #closed = new AbortController();
   #held = new Map<string, { kind: KindId; key: Key; hash: string }>();
+  #kinds = new Set<KindId>();
   /** Kept even where it failed, so that a broken file is not parsed again at every poll. */
   #last?: { tag: string; parsing: Promise<void> };
   #opening?: Promise<void>;
@@ -61,6 +62,10 @@ export class SnapshotSource extends MemorySource {
   override async watch(resource: Resource, options: WatchOptions): Promise<AsyncIterable<WatchEvent>> {
     await this.#ready(options);
     return super.watch(resource, options);
+  }
+
+  lacks(resource: Resource): boolean {
+    return !this.#kinds.has(kindIdOfResource(resource));
   }
 
   override close(): void {
@@ -119,6 +124,7 @@ export class SnapshotSource extends MemorySource {
     const objects = distinct(found);
     const before = this.#held;
     this.#held = new Map();
+    this.#kinds = new Set(found.map(({ object }) => kindIdOf(object)));
     let version = Math.max(this.version, freshVersion());
     for (const [id, { kind, key }] of before) if (!objects.has(id)) this.remove(kind, key, ++version);
     let newest = 0;

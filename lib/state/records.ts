@@ -46,6 +46,8 @@ const resourceStateSchema = z.looseObject({
       /** Where an earlier window got to: `scope` past the last one means that only pruning is left. */
       scope: z.number().optional(),
       continue: z.string().optional(),
+      /** The creates that were put off have been sent up to this turn. */
+      turn: z.number().optional(),
     })
     .optional(),
   /** The first list is in. */

@@ -10,5 +10,7 @@ export const PREEMPTIONS = 'kube-syncer/preemptions';
 export const DISPLACEMENTS = 'kube-syncer/displacements';
 /** When a Pod began to wait, where its copy was made anew while it waited. */
 export const WAITING_SINCE = 'kube-syncer/waiting-since';
+/** The source's Pod is terminating. */
+export const TERMINATING = 'kube-syncer/terminating';
 
 export type Placement = 'baseline' | 'pinned' | 'scheduler' | 'kept';

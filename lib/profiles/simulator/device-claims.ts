@@ -1,6 +1,7 @@
 import type { V1ResourceClaimConsumerReference } from '@kubernetes/client-node';
 import { cloneJson, type JsonObject } from '../../base/json.ts';
 import type { SyncConfig } from '../../config/types.ts';
+import { isGoing } from '../../copy/lingering.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { allocatesOthers } from '../common/devices.ts';
 import { immutable } from '../common/immutable.ts';
@@ -31,7 +32,7 @@ async function activePod(
   context: RuleContext,
 ): Promise<KubeObject | undefined> {
   const pod = await context.readTarget({ resource: 'pods', namespace: claim.metadata.namespace, name });
-  return pod?.metadata.uid === uid && !isFinished(pod) && !pod.metadata.deletionTimestamp ? pod : undefined;
+  return pod?.metadata.uid === uid && !isFinished(pod) && !isGoing(pod.metadata) ? pod : undefined;
 }
 
 /** The source's consumers that the target's scheduler did not place, with their copies' UIDs. */

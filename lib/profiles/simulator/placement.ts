@@ -1,7 +1,7 @@
 import type { SyncConfig } from '../../config/types.ts';
 import { readStamp } from '../../copy/stamp.ts';
 import type { Position } from '../../kube/api.ts';
-import { compareVersions, type KubeObject } from '../../kube/objects.ts';
+import { compareVersions, type KubeObject, type ObjectMeta } from '../../kube/objects.ts';
 import { managersOf } from '../common/managers.ts';
 import { annotate, dropAnnotations } from '../common/metadata.ts';
 import { isFinished, type PodSpec, podSpec, podStatus } from '../common/pod-types.ts';
@@ -9,6 +9,7 @@ import type { CreateContext } from '../types.ts';
 import { DISPLACEMENTS, PLACEMENT, type Placement, PREEMPTIONS, WAITING_SINCE } from './annotations.ts';
 import { runsControllers } from './controllers.ts';
 import { closeGate } from './finished.ts';
+import { isTerminating } from './terminating.ts';
 import { dropTopologyLabels } from './topology-labels.ts';
 
 /** Marks the API's view of a static Pod. The server demands a node wherever it is set. */
@@ -50,9 +51,11 @@ async function decideFirst(mode: SyncConfig['placement'], context: CreateContext
   const { nodeName } = podSpec(source);
   if (isPinned(source)) return { placement: 'pinned', node: 'bound' };
   if (mode === 'keep') return { placement: 'kept', node: 'bound' };
-  if (mode === 'reschedule' || !nodeName || !isInBaseline(source, context.baseline)) return HANDED_OVER;
+  // No scheduler would be given a Pod that is on its way out.
+  const isRescheduled = mode === 'reschedule' && !isTerminating(source);
+  if (isRescheduled || !nodeName || !isInBaseline(source, context.baseline)) return HANDED_OVER;
   const isLeftOut = await context.isLeftOut({ resource: 'nodes', name: nodeName });
-  return isLeftOut ? HANDED_OVER : { placement: 'baseline', node: 'bound' };
+  return isLeftOut ? HANDED_OVER : { placement: mode === 'baseline' ? 'baseline' : 'pinned', node: 'bound' };
 }
 
 /** The copy that is being replaced or brought back, unless it is of an earlier Pod of that name. */
@@ -139,6 +142,11 @@ export async function place(body: KubeObject, context: CreateContext, sync: Sync
   if (nodeName && node === 'free') dropTopologyLabels(body, context.source);
   if (nodeName && node === 'held') holdToNode(spec, nodeName);
   if (finished) closeGate(body);
+}
+
+/** DaemonSet Pods first, since each fits only its own Node, and then the oldest. */
+export function turnOf({ ownerReferences, creationTimestamp }: ObjectMeta): number {
+  return ownerReferences?.some(({ kind }) => kind === 'DaemonSet') ? -1 : Date.parse(creationTimestamp ?? '') || 0;
 }
 
 export function placementOf(copy: KubeObject): Placement | undefined {

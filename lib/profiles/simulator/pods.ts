@@ -1,8 +1,10 @@
 import { cloneJson } from '../../base/json.ts';
 import type { SyncConfig } from '../../config/types.ts';
+import { isLingering } from '../../copy/lingering.ts';
 import { HELPER_PREFIX } from '../../copy/stamp.ts';
 import type { KubeObject, Resource } from '../../kube/objects.ts';
 import { annotate, dropAnnotations } from '../common/metadata.ts';
+import { PRIORITY_CLASSES } from '../common/pod-classes.ts';
 import { isFinished, type PodStatus, podSpec, podStatus } from '../common/pod-types.ts';
 import { basePodRule, bindingStep, cannotBind } from '../common/pods.ts';
 import type { KindRule, RuleContext, Step } from '../types.ts';
@@ -11,8 +13,9 @@ import { runsControllers } from './controllers.ts';
 import { finishingSteps, isGated } from './finished.ts';
 import { NATIVE_GANG_RESOURCES, nativeGangOf } from './gangs.ts';
 import { takeHeldSize } from './held-size.ts';
-import { isPinned, place, placementOf, STATIC_POD } from './placement.ts';
+import { isPinned, place, placementOf, STATIC_POD, turnOf } from './placement.ts';
 import { SPREADING_RESOURCES, spreadingNeeds } from './spreading.ts';
+import { isTerminating, noteTermination, shouldTerminate, terminatingStep } from './terminating.ts';
 import { keepTopologyLabels } from './topology-labels.ts';
 
 /** A running Pod gets no status, so that it costs one write and its kubelet's reports cost none. */
@@ -23,6 +26,15 @@ function statusForScheduler(source: KubeObject): PodStatus | undefined {
   if (resourceClaimStatuses?.length) status.resourceClaimStatuses = cloneJson(resourceClaimStatuses);
   return Object.keys(status).length > 0 ? status : undefined;
 }
+
+/** A scheduler reads the start time only to choose between a preemption's victims, and without classes few Pods preempt. */
+const startTimes: KindRule['beside'] = {
+  resource: PRIORITY_CLASSES,
+  concerns: (source) => Boolean(podStatus(source).startTime) && !isFinished(source),
+  shape(copy, source) {
+    copy.status = { ...podStatus(copy), startTime: podStatus(source).startTime };
+  },
+};
 
 /** A target's controller would make a second claim from the template, and race the status that names the copied one. */
 async function hideTemplates(body: KubeObject, context: RuleContext): Promise<void> {
@@ -75,6 +87,7 @@ export function podRule(sync: SyncConfig, resource: Resource): KindRule {
       }
       delete spec.ephemeralContainers;
       takeHeldSize(spec, source);
+      noteTermination(copy, source);
       const status = statusForScheduler(source);
       if (status) copy.status = status;
     },
@@ -84,7 +97,11 @@ export function podRule(sync: SyncConfig, resource: Resource): KindRule {
       await place(body, context, sync);
     },
     waitsForBaseline: (body) => !podSpec(body).nodeName && !isGated(body),
-    steps: [...finishingSteps, followBinding, ...base.steps],
+    turnOf: sync.placement === 'reschedule' ? turnOf : undefined,
+    goesAhead: isTerminating,
+    beside: startTimes,
+    needsFollowUp: (desired) => desired.status !== undefined || shouldTerminate(desired),
+    steps: [...finishingSteps, followBinding, ...base.steps, terminatingStep],
     merge(next, live, desired) {
       base.merge(next, live, desired);
       keepDecision(next, live, desired);
@@ -96,6 +113,6 @@ export function podRule(sync: SyncConfig, resource: Resource): KindRule {
       mustBeHandedOver(desired, live) ||
       (followsSource(live) && !isGated(live) && cannotBind(desired, live)) ||
       // A Pod never starts again, but one in a file can be edited to.
-      (isFinished(live) && !isFinished(desired)),
+      (!isFinished(desired) && (isFinished(live) || (isLingering(live.metadata) && !shouldTerminate(desired)))),
   };
 }

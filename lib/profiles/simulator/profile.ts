@@ -34,6 +34,7 @@ export function simulatorProfile(sync: SyncConfig): Profile {
     remapsOwners: false,
     stopsOnDiscontinuity: false,
     copiesPods: true,
+    notesLackingKinds: true,
     checkTarget: noteControllers,
   };
 }

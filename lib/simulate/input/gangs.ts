@@ -1,15 +1,8 @@
 import type { Gang } from '../../compare/ledger.ts';
-import { type KubeObject, keyOf, type Ref } from '../../kube/objects.ts';
+import { type KubeObject, keyOf } from '../../kube/objects.ts';
+import { NATIVE_GANG_RESOURCES } from '../../profiles/simulator/gangs.ts';
 
-const [POD_GROUPS, WORKLOADS] = ['podgroups.scheduling.k8s.io', 'workloads.scheduling.k8s.io'];
-export const GANG_RESOURCES = [POD_GROUPS, WORKLOADS, 'podgroups.scheduling.x-k8s.io'];
-
-/** The object that defines the Pod's gang, where that is one of Kubernetes' own. */
-export function nativeGangOf({ metadata: { namespace }, spec }: KubeObject): Ref | undefined {
-  const { schedulingGroup, workloadRef } = (spec ?? {}) as Record<string, Record<string, string> | undefined>;
-  if (schedulingGroup?.podGroupName) return { resource: POD_GROUPS, namespace, name: schedulingGroup.podGroupName };
-  return workloadRef?.name ? { resource: WORKLOADS, namespace, name: workloadRef.name } : undefined;
-}
+export const GANG_RESOURCES = [...NATIVE_GANG_RESOURCES, 'podgroups.scheduling.x-k8s.io'];
 
 interface GroupSpec {
   name?: string;

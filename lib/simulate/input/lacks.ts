@@ -3,8 +3,8 @@ import { type Key, type KubeObject, keyOf } from '../../kube/objects.ts';
 import { podSpec } from '../../profiles/common/pod-types.ts';
 import { RESOURCE_CLAIMS } from '../../profiles/common/pods.ts';
 import { claimSpec, STORAGE_CLASSES } from '../../profiles/common/volumes.ts';
+import { nativeGangOf } from '../../profiles/simulator/gangs.ts';
 import { SPREADING_RESOURCES, spreadingNeeds } from '../../profiles/simulator/spreading.ts';
-import { nativeGangOf } from './gangs.ts';
 import { volumeClaimsOf } from './pod-body.ts';
 
 const CLAIMS = 'persistentvolumeclaims';

@@ -1,10 +1,8 @@
-import { equalJson } from '../../base/json.ts';
-import { podResources } from '../../compare/requests.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { dropAnnotations } from '../../profiles/common/metadata.ts';
 import { unmergeLabelKeys } from '../../profiles/common/pod-label-keys.ts';
 import { podSpec, podStatus } from '../../profiles/common/pod-types.ts';
-import { SOURCE_NODE } from '../../profiles/simulator/annotations.ts';
+import { SOURCE_NODE, TERMINATING } from '../../profiles/simulator/annotations.ts';
 import { STATIC_POD } from '../../profiles/simulator/placement.ts';
 import { coreResource } from '../../sources/catalog.ts';
 import { shaped, withoutCredentials } from './rules.ts';
@@ -24,11 +22,10 @@ export function podBody(source: KubeObject): KubeObject {
   const body = withoutCredentials(shaped(PODS, source));
   const spec = podSpec(body);
   unmergeLabelKeys(body);
-  dropAnnotations(body, SOURCE_NODE, STATIC_POD);
+  dropAnnotations(body, SOURCE_NODE, TERMINATING, STATIC_POD);
   delete body.status;
   delete spec.schedulingGates;
   nameGeneratedClaims(body, source);
-  if (!equalJson(podResources(body), podResources(source))) takeHeldSize(body, source);
   return body;
 }
 
@@ -45,24 +42,6 @@ function nameGeneratedClaims(body: KubeObject, source: KubeObject): void {
     delete claim.resourceClaimTemplateName;
     claim.resourceClaimName = generated.resourceClaimName;
   }
-}
-
-/** A Pod in the middle of a resize holds other amounts than it asks for. Only CPU and memory can be resized. */
-function takeHeldSize(body: KubeObject, source: KubeObject): void {
-  const spec = podSpec(body);
-  const held = podResources({ ...source, spec: { ...podSpec(source), overhead: undefined } });
-  const all = [spec, ...(spec.initContainers ?? []), ...(spec.containers ?? [])];
-  for (const { resources } of all) {
-    for (const amounts of [resources?.requests, resources?.limits]) {
-      delete amounts?.cpu;
-      delete amounts?.memory;
-    }
-  }
-  delete spec.resources;
-  const [first] = spec.containers ?? [];
-  if (!first) return;
-  const requests = { ...first.resources?.requests, cpu: `${held.cpu ?? 0}m`, memory: String(held.memory ?? 0) };
-  first.resources = { ...first.resources, requests };
 }
 
 export function volumeClaimsOf(body: KubeObject): string[] {

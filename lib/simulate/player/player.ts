@@ -4,7 +4,7 @@ import { nodeResources } from '../../compare/requests.ts';
 import { type KubeObject, keyOf } from '../../kube/objects.ts';
 import { PRIORITY_CLASSES, SYSTEM_CLASSES } from '../../profiles/common/pod-classes.ts';
 import { podSpec } from '../../profiles/common/pod-types.ts';
-import { nativeGangOf } from '../input/gangs.ts';
+import { nativeGangOf } from '../../profiles/simulator/gangs.ts';
 import type { Arrival, ObjectStep, Step } from '../input/steps.ts';
 import { LedgerWriter, openStay } from '../ledger-writer.ts';
 import type { Target } from '../target/target.ts';
