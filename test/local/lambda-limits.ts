@@ -4,7 +4,7 @@ import { residentKb } from './usage.mjs';
 
 export const DESCRIPTORS = 1024;
 /** The memory that buys a whole core. */
-const MB_FOR_A_CORE = 1769;
+export const MB_FOR_A_CORE = 1769;
 const CHECK_MS = 10;
 /** An idle process saves up at most this period's share, as under a cgroup's quota. */
 const PERIOD_MS = 100;
@@ -23,20 +23,20 @@ function processorMs(pid: number) {
  */
 export function enforceSize(child: ChildProcess, memoryMb: number, isBusy: () => boolean) {
   const [pid, share] = [child.pid as number, memoryMb / MB_FOR_A_CORE];
-  const peaks = { descriptors: 0 };
-  let [creditMs, usedMs, checkedAt, checks] = [0, 0, performance.now(), 0];
+  const usage = { mostDescriptors: 0, processorMs: 0 };
+  let [creditMs, checkedAt, checks] = [0, performance.now(), 0];
   const timer = setInterval(() => {
     const elapsed = performance.now() - checkedAt;
     checkedAt += elapsed;
-    const used = HAS_PROC ? processorMs(pid) : usedMs + (isBusy() && creditMs >= 0 ? elapsed : 0);
-    creditMs = Math.min(share * PERIOD_MS, creditMs + share * elapsed - (used - usedMs));
-    usedMs = used;
+    const used = HAS_PROC ? processorMs(pid) : usage.processorMs + (isBusy() && creditMs >= 0 ? elapsed : 0);
+    creditMs = Math.min(share * PERIOD_MS, creditMs + share * elapsed - (used - usage.processorMs));
+    usage.processorMs = used;
     if (!isBusy()) return;
     child.kill(creditMs < 0 ? 'SIGSTOP' : 'SIGCONT');
     if (++checks % 10 !== 0) return;
-    if (HAS_PROC) peaks.descriptors = Math.max(peaks.descriptors, readdirSync(`/proc/${pid}/fd`).length);
+    if (HAS_PROC) usage.mostDescriptors = Math.max(usage.mostDescriptors, readdirSync(`/proc/${pid}/fd`).length);
     if (residentKb(pid) > memoryMb * 1024) child.kill('SIGKILL');
   }, CHECK_MS);
   child.once('exit', () => clearInterval(timer));
-  return peaks;
+  return usage;
 }

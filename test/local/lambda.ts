@@ -51,7 +51,7 @@ export interface Invocation {
   pid: number;
   cold: boolean;
   /** Of its process so far, if that `isLimited`. */
-  peaks?: { descriptors: number };
+  usage?: ReturnType<typeof enforceSize>;
   /** Lines of stdout and stderr so far. */
   logs: string[];
   /** Set once it has ended. */
@@ -65,7 +65,7 @@ interface Sandbox {
   name: string;
   definition: LocalFunction;
   child: ChildProcess;
-  peaks?: Invocation['peaks'];
+  usage?: Invocation['usage'];
   /** Present while it runs an invocation. */
   busy?: { invocation: Invocation; finish(outcome: Omit<Outcome, 'durationMs'>): void };
 }
@@ -98,7 +98,7 @@ export async function startLambda(functions: Record<string, LocalFunction>) {
       },
     });
     const sandbox: Sandbox = { name, definition, child };
-    if (isLimited) sandbox.peaks = enforceSize(child, memoryMb, () => sandbox.busy !== undefined);
+    if (isLimited) sandbox.usage = enforceSize(child, memoryMb, () => sandbox.busy !== undefined);
     sandboxes.add(sandbox);
     for (const input of [child.stdout, child.stderr]) {
       createInterface({ input: input as NodeJS.ReadableStream }).on('line', (line) => onLine(sandbox, line));
@@ -136,7 +136,7 @@ export async function startLambda(functions: Record<string, LocalFunction>) {
       startedAt,
       pid: sandbox.child.pid as number,
       cold: !warm,
-      peaks: sandbox.peaks,
+      usage: sandbox.usage,
       logs: [],
       done: new Promise((settle) => {
         resolve = settle;

@@ -10,7 +10,7 @@ import { deployLocally } from '../../local/deployment.ts';
 import { serve } from '../../local/http.ts';
 import { percentile } from '../../local/lag.ts';
 import type { LocalFunction } from '../../local/lambda.ts';
-import { DESCRIPTORS } from '../../local/lambda-limits.ts';
+import { DESCRIPTORS, MB_FOR_A_CORE } from '../../local/lambda-limits.ts';
 import { tempDir } from '../../local/process.ts';
 import { type FaultyProxy, startProxy } from '../../local/proxy.ts';
 import { startPlane } from '../../local/start-plane.ts';
@@ -26,6 +26,7 @@ import { CHANGES_PER_SECOND, lagsDuring } from './lag.ts';
 /** A lease's holder stops writing this long after its last renewal. */
 const USABLE_LEASE_MS = 0.85 * DEFAULT_TIMING.leaseMs;
 const MOST_ITEM_KB = 400;
+const AGGREGATED_DISCOVERY = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
 
 /** Gives a function Lambda's limits, and puts TLS in front of the AWS services that it calls. */
 async function confine(bench: Bench, local: LocalFunction, memoryMb: number, more: Record<string, string> = {}) {
@@ -74,8 +75,10 @@ export const lambdaCopy: Row = async (bench) => {
   const following = await confinedWorker(bench, { ...wiring, settings: { mode: 'continuous' } });
   const worker = following.startWorker();
   await eventually(() => worker.logs.some((line) => line.includes('window started')));
-  await lagsDuring(bench, pair, () => sleep(seconds * 250));
+  const coldLags = await lagsDuring(bench, pair, () => sleep(Math.min(seconds, 5) * 1000));
+  const [began, usedBefore] = [performance.now(), worker.usage.processorMs];
   const lags = await lagsDuring(bench, pair, () => sleep(seconds * 1000));
+  const cores = (worker.usage.processorMs - usedBefore) / (performance.now() - began);
   const renewals = (60_000 / DEFAULT_TIMING.checkpointMs) * writeUnits(following.saves().slice(-1));
   return [
     figure(`First copy of ${counted(bench.size.pods)} Pods at ${memoryMb} MB`, copy.durationMs / 1000, 's'),
@@ -83,6 +86,8 @@ export const lambdaCopy: Row = async (bench) => {
     gap,
     figure(`Lag at ${CHANGES_PER_SECOND} changes a second, median`, percentile(lags, 0.5), 'ms'),
     figure('The same, p99', percentile(lags, 0.99), 'ms', { atMost: 1000 }),
+    figure('Part of its share of a core that this uses', cores / (memoryMb / MB_FOR_A_CORE), ''),
+    figure("Worst lag in a cold process's first seconds", percentile(coldLags, 1), 'ms'),
     figure('An idle catch-up window in a warm process', idle.durationMs, 'ms'),
     figure('Whole monthly bill, continuous', monthlyBill({ seconds: 60, memoryMb, writeUnits: renewals }), 'USD'),
     figure('Whole monthly bill, idle catch-up', monthlyBill(catchUp), 'USD'),
@@ -100,6 +105,11 @@ export const lambdaCrds: Row = async (bench) => {
     const { group, names } = definition.spec;
     const body = { apiVersion: `${group}/v1`, kind: names.kind, metadata: { name: 'one' } };
     return eventually(() => source.create(pathOf(definition), body));
+  });
+  // The discovery that the worker reads is the last to learn of a definition.
+  await eventually(async () => {
+    const served = JSON.stringify(await source.request('GET', '/apis', undefined, { accept: AGGREGATED_DISCOVERY }));
+    return definitions.every(({ spec }) => served.includes(`"${spec.names.plural}"`));
   });
 
   const resources = ['default', ...definitions.map(({ metadata }) => metadata.name)];
@@ -124,7 +134,7 @@ export const lambdaCrds: Row = async (bench) => {
   );
   await arrived('2');
   expectCount('Workers that still run', lambda.running().length, 1);
-  const descriptors = Math.max(...[first, successor].map(({ peaks }) => peaks?.descriptors ?? 0));
+  const descriptors = Math.max(...[first, successor].map(({ usage }) => usage?.mostDescriptors ?? 0));
   const largest = Math.max(...lambda.saves().map((save) => writeUnits([save])));
   return [
     figure(`First mirror of ${crds} CRDs, with an object each, at ${memoryMb} MB`, copiedMs / 1000, 's'),

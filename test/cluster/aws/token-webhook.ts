@@ -42,8 +42,11 @@ export function verifyToken(token: string, cluster: string, identities: Map<stri
   return identity.name;
 }
 
-/** A TokenReview webhook for one cluster. `flags` make a real API server ask it, and remember no answer for long. */
-export async function startTokenWebhook(cluster: string, identities: Map<string, Identity>) {
+/**
+ * A TokenReview webhook for one cluster. `flags` make a real API server ask it, and remember no answer for long.
+ * `groups` stands for the access entries; anyone else is an administrator.
+ */
+export async function startTokenWebhook(cluster: string, identities: Map<string, Identity>, groups = {}) {
   const accepted = new Map<string, string>();
   const refused: string[] = [];
   const { url, stop } = await serve((_, response, body) => {
@@ -52,7 +55,7 @@ export async function startTokenWebhook(cluster: string, identities: Map<string,
     try {
       const username = verifyToken(review.spec.token, cluster, identities);
       accepted.set(review.spec.token, username);
-      status = { authenticated: true, user: { username, groups: ['system:masters'] } };
+      status = { authenticated: true, user: { username, groups: groups[username] ?? ['system:masters'] } };
     } catch (error) {
       refused.push((error as Error).message);
     }
