@@ -15,7 +15,7 @@ import type { KindRule } from '../profiles/types.ts';
 import type { ListRequest } from '../state/records.ts';
 import { isStray } from '../state/stray-key.ts';
 import { describeFailure, isFailing } from './health.ts';
-import { batchesOf } from './turns.ts';
+import { batchesOf, turnsOwed } from './turns.ts';
 import { type IntakeTools, partsOfSource } from './watches.ts';
 
 export type ListTools = IntakeTools & { channels: Channels };
@@ -212,13 +212,7 @@ class Relist {
   /** Sends the creates that were put off, in their rule's order. Where they have none, the next list sends them. */
   private async createInTurn(): Promise<void> {
     const { channel, progress, request } = this;
-    const waiting: [Key, number][] = [];
-    for (const [key, { turn, uid, deferred }] of channel.inventory.all()) {
-      // What an earlier window put off is not known, so all that has no copy gets a turn.
-      const isOwed = deferred || (this.isResumed && !uid);
-      if (isOwed && turn !== undefined && turn >= (request.turn ?? turn)) waiting.push([key, turn]);
-    }
-    const batches = batchesOf(waiting);
+    const batches = batchesOf(turnsOwed(channel.inventory, request));
     for (const { turn, keys } of batches.length > 1 ? batches : []) {
       progress.head = { ...progress.head, turn };
       for (const key of keys) {

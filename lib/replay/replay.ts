@@ -180,6 +180,12 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
     const cause = `the replay was cut short (${result.status.cause ?? result.ended})`;
     throw new SyncError({ object: `sync ${sync.name}`, cause, remedy: 'run the same command to resume it' });
   }
+  if (settler?.neverRan) {
+    note(
+      `${settler.neverRan} of the Pods that ran in the recording ended before the target found room for them. ` +
+        '"kube-syncer simulate" lets a job wait, and then run for its recorded time',
+    );
+  }
   const unread = source.unreadKinds();
   // Without the note, `compare` says that it does not know the size of the Nodes that were left out.
   await noteSourceNodes(store, sync.name, Object.keys(sync.select).length > 0 ? source : undefined).catch(() => {});

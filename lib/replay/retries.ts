@@ -2,11 +2,13 @@ import { canonicalBytes } from '../base/canonical.ts';
 import { shortHash } from '../copy/stamp.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { podSpec, scheduledCondition } from '../profiles/common/pod-types.ts';
-import { OWNER } from '../profiles/simulator/annotations.ts';
+import { OWNER, SOURCE_NODE } from '../profiles/simulator/annotations.ts';
 
 /** A Pod that the scheduler has turned away. */
 export interface Waiting {
   priority: number;
+  /** The recorded cluster gave it a Node. */
+  ranInSource: boolean;
   /** Pods with the same one fit in the same places. It is set where the scheduler may be backing off. */
   likeness?: string;
 }
@@ -16,8 +18,11 @@ export interface Waiting {
  * nothing else to do. Only from 1.34 does a scheduler note the generation in its verdict, which tells them apart.
  */
 export function waitingOf(pod: KubeObject): Waiting {
-  const priority = podSpec(pod).priority ?? 0;
-  return scheduledCondition(pod)?.observedGeneration ? { priority } : { priority, likeness: likenessOf(pod) };
+  return {
+    priority: podSpec(pod).priority ?? 0,
+    ranInSource: pod.metadata.annotations?.[SOURCE_NODE] !== undefined,
+    likeness: scheduledCondition(pod)?.observedGeneration ? undefined : likenessOf(pod),
+  };
 }
 
 function likenessOf(pod: KubeObject): string {

@@ -31,11 +31,14 @@ export class Settler {
   private readonly renewing = new Set<Key>();
   private readonly answering = new Set<string>();
   private readonly absent = new Set<string>();
+  /** How many Pods that ran in the recorded cluster ended while they still waited here. */
+  neverRan = 0;
 
   constructor(private readonly options: SettlerOptions) {}
 
   observe({ resource, key, result }: Outcome): void {
     if (resource !== 'pods' || result === 'unchanged' || result === 'skipped') return;
+    if (result === 'deleted' && this.turnedAway.get(key)?.ranInSource) this.neverRan++;
     if (result === 'deleted') for (const keys of [this.undecided, this.turnedAway, this.renewing]) keys.delete(key);
     else this.undecided.add(key);
   }
@@ -112,6 +115,7 @@ export class Settler {
       if (this.renewing.has(key) && !pod) return;
       this.renewing.delete(key);
       scheduler = pod && this.awaited(pod);
+      if (pod && isFinished(pod) && !podSpec(pod).nodeName && this.turnedAway.get(key)?.ranInSource) this.neverRan++;
       if (pod && isTurnedAway(pod)) this.turnedAway.set(key, waitingOf(pod));
       else if (scheduler === undefined) this.turnedAway.delete(key);
     });

@@ -11,8 +11,10 @@ export function isTerminating(source: KubeObject): boolean {
   return Boolean(source.metadata.deletionTimestamp) && !isFinished(source);
 }
 
+/** Spreading finds Pods by their labels, so one that has none is spared the writes. */
 export function noteTermination(copy: KubeObject, source: KubeObject): void {
-  if (isTerminating(source)) annotate(copy, TERMINATING, 'true');
+  if (isTerminating(source) && Object.keys(source.metadata.labels ?? {}).length > 0)
+    annotate(copy, TERMINATING, 'true');
 }
 
 export const shouldTerminate = (desired: KubeObject): boolean =>

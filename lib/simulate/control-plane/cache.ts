@@ -100,7 +100,7 @@ export async function installFromConda(packages: string[], options: InstallOptio
     const micromamba = findIn(pathDirs(env), 'micromamba');
     if (!micromamba) throw new Unavailable(`micromamba is not on PATH to install ${names}`);
     onProgress?.(`Installing ${names} from conda-forge into ${dir}`);
-    const args = ['create', '--yes', '--quiet', '--prefix', dir, '--override-channels', '-c', 'conda-forge'];
+    const args = ['create', '--yes', '--prefix', dir, '--override-channels', '-c', 'conda-forge'];
     const run = { env, timeoutMs: INSTALL_LIMIT_MS, signal };
     const { code, output } = await runToEnd(micromamba, [...args, ...packages], run);
     if (code === 0) return;
