@@ -9,7 +9,7 @@ import { merge, serviceAccount } from '../../local/builders.ts';
 import { percentile } from '../../local/lag.ts';
 import { expectCount, type Row } from '../bench.ts';
 import { counted, figure } from '../figures.ts';
-import { runRounds, shareFigure } from '../rounds.ts';
+import { type Round, shareFigure } from '../rounds.ts';
 
 const PODS = '/api/v1/namespaces/default/pods';
 
@@ -96,10 +96,11 @@ export const simulate: Row = async (bench) => {
   }
 
   const contenders = {
-    async bare(target) {
+    async bare() {
+      const target = await bench.freshTarget();
       await target.create(serviceAccount('default'));
       await target.startScheduler();
-      return bareRate(target, nodes, jobs);
+      return bareRate(target, nodes, jobs).finally(() => bench.cleanUp());
     },
     simulate: () => playRate(nodes, jobs),
     async tuned() {
@@ -113,7 +114,13 @@ export const simulate: Row = async (bench) => {
     longQueue: () => playRate(nodesOf(2), jobs),
   };
   try {
-    const rounds = await runRounds(bench, Object.keys(contenders), (name, target) => contenders[name](target));
+    // Only the ceiling needs a target from the benchmark, so the turns are taken here.
+    const rounds: Round[] = [];
+    for (let order = Object.keys(contenders); rounds.length < bench.settings.rounds; order = order.toReversed()) {
+      const round: Round = {};
+      for (const name of order) round[name] = await contenders[name]();
+      rounds.push(round);
+    }
     const median = (name: string) =>
       percentile(
         rounds.map((round) => round[name].rate),
