@@ -38,6 +38,7 @@ export class Channel {
   readonly lists: Lists;
   readonly parking: Parking;
   readonly lostFields: Set<string>;
+  readonly tally: Record<string, number>;
   /** By namespace, or `*`. */
   readonly reflectors = new Map<string, Reflector>();
   readonly copyReflectors = new Map<'live' | 'shelf', Reflector>();
@@ -75,6 +76,7 @@ export class Channel {
     this.lists = new Lists(saved.list, saved.listed ?? false);
     this.parking = new Parking(saved, parkMs);
     this.lostFields = new Set(saved.lostFields);
+    this.tally = { ...saved.tally };
   }
 
   /** Some of its copies are on the shelf, or may be. */

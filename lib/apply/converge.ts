@@ -30,6 +30,7 @@ import { awaitPrecedence } from './precedence.ts';
 import { displace, mustLeaveShelf, readBehindShelf } from './shelving.ts';
 import { isStranded } from './stranded.ts';
 import { strayNamespaceStamp } from './stray-namespace.ts';
+import { tallyDeparture } from './tally.ts';
 import { countRepair, type UpdateTools, updateCopy } from './update.ts';
 import type { Job } from './work.ts';
 
@@ -182,7 +183,9 @@ async function replace(attempt: Attempt, live: KubeObject, needsAudit = false): 
   if (!isTerminating && !job.group.rule.holdsNothing?.(live)) tools.guard.admit(job, live, 'recreated', because);
   // Only after the guard has agreed: an audit would find a held copy again, and ask for another audit for ever.
   if (needsAudit) tools.requestAudit();
+  const isOfEarlierObject = known.sourceUid !== attempt.stamp.uid && known.hash !== undefined;
   if (!(await deleteCopy(tools, job, live))) throw stillTerminating();
+  if (isOfEarlierObject) tallyDeparture(tools, job, live);
   await create(attempt, live, creation);
   return { result: 'recreated' };
 }

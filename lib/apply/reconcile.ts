@@ -27,6 +27,7 @@ import {
 import type { Result } from './outcome.ts';
 import { queueStranded } from './stranded.ts';
 import { handOverNamespace, strayNamespaceStamp } from './stray-namespace.ts';
+import { tallyDeparture } from './tally.ts';
 import { updateCopy } from './update.ts';
 import type { Job } from './work.ts';
 
@@ -98,6 +99,7 @@ async function readSource(tools: ReconcileTools, job: Job): Promise<KubeObject |
 async function settle(tools: ReconcileTools, job: Job, object: KubeObject | undefined, trust: Trust): Promise<Result> {
   const { group: channel, key } = job;
   const known = channel.inventory.get(key);
+  const hasJustLeft = !object && job.work.deletedAt !== undefined && !known.gone && !known.leftOut;
   if (trust !== 'doubtful') {
     known.gone = !object;
     known.seen = object?.metadata.resourceVersion ?? known.seen;
@@ -117,7 +119,10 @@ async function settle(tools: ReconcileTools, job: Job, object: KubeObject | unde
       const own = await readLive(tools, job);
       if (own && !own.stamp) await adoptLeftover(tools, job, own.object, object !== undefined);
     }
-    return withoutSource(tools, job, known, trust, desired);
+    const result = await withoutSource(tools, job, known, trust, desired);
+    // It never had a copy: it was refused, or came and went before its turn.
+    if (hasJustLeft && result.result === 'skipped') tallyDeparture(tools, job);
+    return result;
   }
 
   // Reading the copy is needed anyway, and may show that a replayed body calls for nothing.
@@ -183,6 +188,7 @@ async function withoutSource(
   if (!(compareVersions(known.seen, live.stamp.version) >= 0)) known.seen = live.stamp.version || '0';
   const isGone = await deleteCopy(tools, job, live.object);
   if (!isGone && tools.profile.finishesDeletes) throw stillTerminating();
+  if (tools.source && !unwanted) tallyDeparture(tools, job, live.object);
   await queueStranded(tools, job);
   if (work.standIn && !channel.inventory.get(key).uid) await standInFor(tools, job, undefined);
   return { result: wasTerminating && !isGone ? 'unchanged' : 'deleted' };

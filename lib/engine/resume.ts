@@ -46,6 +46,7 @@ export async function resume(
       inactive: state.inactive,
       listed: state.listed && !startsOver,
       currentAt: state.currentAt,
+      tally: startsOver ? undefined : state.tally,
       lostFields: startsOver ? undefined : state.lostFields,
       // Held deletes stay held, unless their copies went with the old target.
       ...(hasNewTarget && { parked: undefined, unlistedHeld: undefined }),

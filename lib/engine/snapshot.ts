@@ -59,6 +59,7 @@ export function stateOf(sync: string, channel: Channel, fitting?: Set<Parked>): 
     parked: parked.length > 0 ? parked.filter(fits).map((entry) => ({ ...entry })) : undefined,
     unlistedParked: countUnlisted('parked'),
     unlistedHeld: countUnlisted('held'),
+    tally: Object.keys(channel.tally).length > 0 ? { ...channel.tally } : undefined,
     lostFields: channel.lostFields.size > 0 ? [...channel.lostFields] : undefined,
   };
 }

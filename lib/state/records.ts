@@ -60,6 +60,8 @@ const resourceStateSchema = z.looseObject({
   /** Parked and held keys that did not fit in the record. The next window lists to find them again. */
   unlistedParked: z.number().optional(),
   unlistedHeld: z.number().optional(),
+  /** Sums over the objects that have left the source, as their rule counts them. */
+  tally: z.record(z.string(), z.number()).optional(),
   /** Fields that the target drops. */
   lostFields: z.array(z.string()).optional(),
 });

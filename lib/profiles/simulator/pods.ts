@@ -10,6 +10,7 @@ import { basePodRule, bindingStep, cannotBind } from '../common/pods.ts';
 import type { KindRule, RuleContext, Step } from '../types.ts';
 import { DISPLACEMENTS, PLACEMENT, PREEMPTIONS, SOURCE_NODE, WAITING_SINCE } from './annotations.ts';
 import { runsControllers } from './controllers.ts';
+import { departureOf } from './departures.ts';
 import { finishingSteps, isGated } from './finished.ts';
 import { NATIVE_GANG_RESOURCES, nativeGangOf } from './gangs.ts';
 import { takeHeldSize } from './held-size.ts';
@@ -77,6 +78,7 @@ export function podRule(sync: SyncConfig, resource: Resource): KindRule {
     needs: (pod) => [...base.needs(pod), ...spreadingNeeds(pod), ...[nativeGangOf(pod) ?? []].flat()],
     needsResources: [...base.needsResources, ...SPREADING_RESOURCES, ...NATIVE_GANG_RESOURCES],
     restoresCopies: true,
+    tally: departureOf,
     shape(copy, source) {
       const spec = podSpec(copy);
       if (spec.nodeName) annotate(copy, SOURCE_NODE, spec.nodeName);

@@ -114,6 +114,14 @@ test('Pods that a quota refused are counted, and no gate passes on the rest', as
   });
   expect([unschedulable.code, allowed.code]).toEqual([1, 0]);
   expect(stateless).toMatchObject({ code: 2, stderr: expect.stringContaining('--state') });
+
+  // Refused Pods that leave the source are no longer parked, but they were load all the same.
+  for (const key of nodes.candidate.reasons[0].pods) await source.delete(podOfSize(key, '1'));
+  await sync.inStep();
+  expect(await compare('unschedulable>+0')).toMatchObject({
+    code: 2,
+    candidate: { refused: 0, gone: { unanswered: 2 } },
+  });
 });
 
 test('Pods that finished or left before the last instant are part of the verdict', async () => {
