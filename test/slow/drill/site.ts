@@ -49,7 +49,8 @@ export class Site {
   async startMachines() {
     // What was deleted while the machines were off never starts again.
     await this.#playKubelet();
-    this.#watch = await this.plane.watch('/api/v1/pods', ({ type, object }) => {
+    const watch = await this.plane.watch('/api/v1/pods?resourceVersion=0', ({ type, object }) => {
+      if (type === 'ERROR') return;
       if (type === 'DELETED') return void this.#pods.delete(object.metadata.uid);
       const app = appOf(object);
       this.#pods.set(object.metadata.uid, app);
@@ -57,6 +58,9 @@ export class Site {
       if (this.other?.running.includes(app)) this.overlaps.add(app);
     });
     const machines = { isOn: true, done: Promise.resolve() };
+    // A watch that ended early would prove nothing.
+    void watch.ended.then(() => machines.isOn && this.overlaps.add('(unknown, since the watch ended)'));
+    this.#watch = watch;
     machines.done = (async () => {
       for (; machines.isOn; await sleep(TURN_MS)) {
         // As a real one would, it tries again after a conflict or a webhook's refusal.
