@@ -91,6 +91,16 @@ describe.each([
     expect(await differences(source, target)).toEqual([]);
   });
 
+  test('the command simulates the example that it ships', async () => {
+    const example = 'node_modules/kube-syncer/docs/examples/simulate';
+    const flags = ['--prices', `${example}/prices.yaml`, '--repeat', '1', '--json', '--html', 'report.html'];
+    const output = await inProject('npx', '--no', 'kube-syncer', 'simulate', `${example}/day.jsonl`, ...flags);
+    const [spreading, packing] = JSON.parse(output).candidates;
+    expect([spreading, packing]).toMatchObject([0, 1].map(() => ({ pods: 43, unplaced: 0 })));
+    expect(packing.cost).toBeLessThan(spreading.cost);
+    expect(existsSync(join(project, 'report.html'))).toBe(true);
+  });
+
   test('the command and the library reach AWS on Node 20, with no SDK installed', async () => {
     expect(['@aws-sdk', '@smithy'].filter((scope) => existsSync(join(project, 'node_modules', scope)))).toEqual([]);
     const table = await forThisTest(startTable());
