@@ -5,10 +5,13 @@ import { KubeClient } from '../kube/client.ts';
 import { diagnoseCopies } from '../plan/diagnose.ts';
 import { Halt } from '../plan/halt.ts';
 import { checkStart, type Start, standingStop } from '../plan/start.ts';
+import { boundsAtAudit } from '../readiness/at-audit.ts';
+import { isProblem, SYNC } from '../readiness/findings.ts';
 import { recordingShortfalls } from '../record/shortfalls.ts';
 import { startPlugin } from '../rules/start-plugin.ts';
 import { errorOf, under } from '../rules/validate.ts';
 import { connectLambda, openSegments, withOpened, withStore } from '../run/connect.ts';
+import { readinessOf } from '../run/readiness.ts';
 import type { Checkpoint } from '../state/records.ts';
 import type { Store } from '../state/store.ts';
 import { emptyCheckpoint, emptyControl, isBeingRemoved, readState } from '../state/sync-state.ts';
@@ -28,6 +31,10 @@ type Result = Omit<Finding, 'sync' | 'check'>;
 type State = Pick<Start, 'saved' | 'control'>;
 type Sides = Record<Side, Attempt>;
 
+/** The check whose notes say that a standby would not take over. */
+export const READINESS = 'readiness';
+const MOST_FINDINGS = 10;
+
 const ok = (detail: string): Result => ({ result: 'ok', detail });
 const note = (detail: string, remedy?: string): Result => ({ result: 'note', detail, remedy });
 const problem = (detail: string, remedy: string): Result => ({ result: 'problem', detail, remedy });
@@ -41,7 +48,11 @@ export function problemOf(error: unknown, sync: string): Result {
 }
 
 /** Every check of one sync. A check that fails stops only the checks that depend on it. `asWorker`: in Lambda. */
-export async function examine(sync: SyncConfig, state: string, { asWorker = false } = {}): Promise<Finding[]> {
+export async function examine(
+  sync: SyncConfig,
+  state: string,
+  { asWorker = false, scheduleMs = 0 } = {},
+): Promise<Finding[]> {
   const findings: Finding[] = [];
   const check = async (name: string, work: () => Promise<Result[]>): Promise<void> => {
     const results = await work().catch((error: unknown) => [problemOf(error, sync.name)]);
@@ -73,6 +84,8 @@ export async function examine(sync: SyncConfig, state: string, { asWorker = fals
     }
     await check('safety', () => checkSafety(setup, sides, found));
     await check('copies', () => checkCopies(setup, sides.target));
+    if (setup.profile.isPromotable && !findings.some(({ result }) => result === 'problem'))
+      await check(READINESS, () => checkTakeover(sync, { state, scheduleMs }, saved));
     return findings;
   } finally {
     closeBoth(sides);
@@ -201,6 +214,25 @@ async function checkAccess(
     return without ? note(`${lack}: ${without}`, remedy) : problem(lack, remedy);
   });
   return results.length > 0 ? results : [ok(`all ${needed.length} permissions are granted`)];
+}
+
+/** A standby that is set up well may still be unable to take over. That verdict is another command's, so these are notes. */
+async function checkTakeover(
+  sync: SyncConfig,
+  config: { state: string; scheduleMs: number },
+  saved: Checkpoint,
+): Promise<Result[]> {
+  const { findings } = await readinessOf(sync, {
+    ...config,
+    bounds: { ...boundsAtAudit(sync), totalMs: 2 * PATIENCE_MS },
+  });
+  const hasRun = saved.sourceId !== undefined;
+  const problems = findings.filter((finding) => isProblem(finding) && (hasRun || finding.resource !== SYNC));
+  if (problems.length === 0) return hasRun ? [ok('it is ready to take over')] : [];
+  const shown = problems
+    .slice(0, MOST_FINDINGS)
+    .map(({ resource, key, cause, remedy }) => note(`${resource} ${key}: ${cause}`, remedy));
+  return [...shown, ...(problems.length > shown.length ? [note(`and ${problems.length - shown.length} more`)] : [])];
 }
 
 async function checkCopies({ sync, plan }: Setup, target: Attempt): Promise<Result[]> {

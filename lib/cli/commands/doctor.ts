@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { SyncError } from '../../base/errors.ts';
-import { examine, type Finding } from '../../inspect/doctor.ts';
+import { examine, type Finding, READINESS } from '../../inspect/doctor.ts';
 import { loadContext } from '../choose-syncs.ts';
 import { type SharedFlags, withSharedFlags } from '../flags.ts';
 import { count, EXIT, exitWith, print, printJson } from '../output.ts';
@@ -30,8 +30,8 @@ export function define(command: Command): void {
 
 async function examineHere(flags: SharedFlags): Promise<Finding[][]> {
   // Plugins are checked along with everything else, so that a bad one hides no other problem.
-  const { state, syncs } = await loadContext(flags, { check: 'expressions' });
-  return Promise.all(syncs.map((sync) => examine(sync, state)));
+  const { state, schedule, syncs } = await loadContext(flags, { check: 'expressions' });
+  return Promise.all(syncs.map((sync) => examine(sync, state, { scheduleMs: schedule })));
 }
 
 async function examineThere(flags: DoctorFlags): Promise<Finding[][]> {
@@ -54,7 +54,15 @@ async function doctor(flags: DoctorFlags): Promise<void> {
   if (problems > 0) exitWith(EXIT.notInStep);
   if (flags.json) return printJson({ ok: problems === 0, checks });
   for (const findings of bySync) print(`${findings[0]?.sync}:`, ...findings.flatMap(linesOf), '');
-  print(problems > 0 ? `${count(problems, 'problem')} found.` : 'No problems found.');
+  const unready = new Set(
+    checks.flatMap(({ sync, check, result }) => (check === READINESS && result === 'note' ? sync : [])),
+  );
+  if (problems > 0) print(`${count(problems, 'problem')} found.`);
+  else if (unready.size === 0) print('No problems found.');
+  else {
+    const names = `${[...unready].join(', ')} ${unready.size === 1 ? 'is' : 'are'}`;
+    print(`The set-up works, but ${names} not ready to take over. "kube-syncer readiness" says why.`);
+  }
 }
 
 function linesOf({ result, check, detail, remedy }: Finding): string[] {
