@@ -32,13 +32,19 @@ export class Coverage {
     [this.#open, this.#from] = [undefined, now];
   }
 
-  /** Every change up to `time` is in hand. It may be earlier than the last, and then takes that back. */
+  /** Every change up to `time` is in hand. */
   reach(time: number): void {
-    if (this.#open) this.#open.until = iso(Math.max(time, this.#from));
-    else if (time >= this.#from) {
+    if (time < this.#from) return;
+    if (this.#open) this.#open.until = iso(Math.max(time, this.until));
+    else {
       this.#open = { from: iso(this.#from), until: iso(time), ...(this.#lacks.length > 0 && { lacks: this.#lacks }) };
       if (this.#spans.push(this.#open) > MOST_SPANS) this.#spans.shift();
     }
+  }
+
+  /** A change after `time` may be missing after all. */
+  retract(time: number): void {
+    if (this.#open && time < this.until) this.#open.until = iso(Math.max(time, this.#from));
   }
 
   lack(lacks: string[], now: number): void {

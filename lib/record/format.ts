@@ -41,6 +41,8 @@ export interface Mark {
   ended?: true;
 }
 
+export const NO_END_MARK = 'it has no end mark, so its recorder is still running or was killed, or it was cut';
+
 export interface Extras {
   header?: Header;
   /** The event is part of the first list. */

@@ -60,7 +60,10 @@ export class Session {
             disguise: (text) => anonymizer?.text(text) ?? text,
             confirmCluster,
             onChange: (feed, change) => this.#receive(feed, change),
-            onState: (feed) => this.#report(feed.planned.id, feed.failure),
+            onState: (feed) => {
+              this.#witness.update();
+              this.#report(feed.planned.id, feed.failure);
+            },
           }),
       );
     this.#witness = new Witness(this.#feeds, options);

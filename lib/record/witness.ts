@@ -28,6 +28,9 @@ export class Witness {
   update(): void {
     const { writer } = this.options;
     if (this.#isInDoubt) return;
+    // An open watch counts as current. Once it fails, it was so only when it last told something.
+    const known = this.#watched().map((feed) => feed.currentAt);
+    writer.coverage.retract(Math.min(...known.filter(Number.isFinite)));
     writer.coverage.lack(this.#lacks(), writer.now);
     const time = this.#currentAt();
     if (Number.isFinite(time)) writer.coverage.reach(time);
@@ -49,7 +52,7 @@ export class Witness {
 
   doubt(ms: number): void {
     const { coverage, now } = this.options.writer;
-    coverage.reach(Math.min(coverage.until, now - ms));
+    coverage.retract(now - ms);
     this.#isInDoubt = true;
   }
 

@@ -1,7 +1,7 @@
 import { SyncError } from '../base/errors.ts';
 import { shortHash } from '../copy/stamp.ts';
 import { keyOf } from '../kube/objects.ts';
-import type { RecordedEvent } from '../record/format.ts';
+import { NO_END_MARK, type RecordedEvent } from '../record/format.ts';
 import { type ReadOptions, type Recording, readEvents } from '../record/reader.ts';
 
 /** A time, or an offset from the recording's start, in milliseconds. */
@@ -23,8 +23,11 @@ export class Timeline {
   #first?: Entry;
   readonly #size: number;
   readonly #events: AsyncGenerator<RecordedEvent>;
+  readonly #warnOfNoEnd?: () => void;
 
-  private constructor({ parts }: Recording, options: ReadOptions) {
+  private constructor({ name, parts }: Recording, options: ReadOptions) {
+    // Only a single file has its end mark on its last line.
+    if (parts[0]?.name === name) this.#warnOfNoEnd = () => options.onWarning?.(`${name}: ${NO_END_MARK}`);
     this.#size = parts.reduce((sum, { size }) => sum + size, 0);
     this.#events = readEvents(parts, { ...options, onBytes: (count) => (this.#bytes += count) });
   }
@@ -63,6 +66,8 @@ export class Timeline {
     const { value, done } = await this.#events.next();
     const previous = this.next;
     this.next = undefined;
+    if (done && previous && this.first.kubeSyncer?.header?.marks && !previous.kubeSyncer?.mark?.ended)
+      this.#warnOfNoEnd?.();
     if (done) return;
     const { time, event, resource, kubeSyncer } = value;
     const at = Math.max(Date.parse(time), previous?.at ?? Number.NEGATIVE_INFINITY);

@@ -1,6 +1,6 @@
 import { invertMap } from '../base/collections.ts';
 import { SyncError } from '../base/errors.ts';
-import { getField, stringifyJson } from '../base/json.ts';
+import { cloneJson, equalJson, getField } from '../base/json.ts';
 import type { TransformConfig } from '../config/selection-schema.ts';
 import type { SyncConfig } from '../config/types.ts';
 import { readStamp, type Stamp, SYNC_LABEL } from '../copy/stamp.ts';
@@ -9,11 +9,14 @@ import { type Cluster, FIELD_MANAGER } from '../kube/api.ts';
 import { type KubeObject, nameOf, type Resource } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
 import { resolveResourceName } from '../kube/resource-names.ts';
-import { distinctResources, NAMESPACES } from '../kube/well-known.ts';
+import { NAMESPACES } from '../kube/well-known.ts';
 import { managersOf } from '../profiles/common/managers.ts';
 import { asPromoted } from '../profiles/standby/promoted.ts';
+import { STAGED } from '../profiles/standby/staged.ts';
 import { mapNamespaceReferences } from '../rules/shape/namespace-references.ts';
 import { podTemplatesOf } from '../rules/shape/pod-templates.ts';
+import { imageMover, storageClassRenamer } from '../rules/shape/ready-transforms.ts';
+import { ON_SHELF, shelvedOwnersOf } from '../shelf/owners.ts';
 import { DAMAGED_ENTRY, listShelf } from '../shelf/shelf.ts';
 import type { Choice } from './choice.ts';
 import { wereTransformed } from './export-recording.ts';
@@ -56,8 +59,7 @@ export async function exportCopies(
     .filter(({ resource }) => meant.has(resource.id))
     .map((copy) => asInSource(copy, { ...invertMap(sync.namespaceMap), ...namespaces }))
     .filter(({ resource, object }) => choice.matches(resource, object));
-  const exported = exportOf(found);
-  choice.checkOneNamespace(exported.manifests.map(({ object }) => object.metadata));
+  const exported = exportOf(found, choice);
   const altered = exported.manifests.filter((manifest) => mayBeAltered(sync, manifest)).map(labelOf);
   if (altered.length > 0 && !transformed) throw wereTransformed(`sync ${sync.name}`, altered);
   return exported;
@@ -70,16 +72,17 @@ async function readCopies(
   choice: Choice,
   refuse: (cause: string, remedy: string) => SyncError,
 ): Promise<{ copies: Copy[]; namespaces: Record<string, string> }> {
-  const [kinds, served] = [new Kinds(), distinctResources((await target.discover()).resources)];
-  const resourceOf = (id: string): Resource => served.get(id) ?? kinds.named(id);
   const surveyed = await survey({ target, sync });
-  for (const { resource, cause } of surveyed.failures) {
-    if (!resource.startsWith('*') && !choice.isTouchedBy(resourceOf(resource))) continue;
-    throw refuse(`its copies of ${resource} cannot be read: ${cause}`, 'mend that, or name a kind that can be read');
+  const [kinds, { served }] = [new Kinds(), surveyed];
+  const resourceOf = (id: string): Resource => served.get(id) ?? kinds.named(id);
+  for (const { resource, key, cause } of surveyed.failures) {
+    // A failure with a key is of an entry on the shelf, and is judged below.
+    if (key || (served.has(resource) && !choice.isTouchedBy(resourceOf(resource)))) continue;
+    throw refuse(`${resource} cannot be read: ${cause}`, 'mend that, or name a kind that can be read');
   }
 
   const copies = new Map<string, Copy>();
-  const namespaces: Record<string, string> = {};
+  const namespaces = invertMap(Object.fromEntries(surveyed.renamed));
   const take = (resource: Resource, object: KubeObject, stamp: Stamp): void => {
     const origin = nameOf(stamp.origin.key);
     const [here, there] =
@@ -125,7 +128,11 @@ function asInSource({ resource, object: copy, stamp }: Copy, namespaces: Record<
   }).metadata.finalizers;
   Object.assign(metadata, nameOf(stamp.origin.key), { deletionTimestamp: undefined });
   mapNamespaceReferences(resource, object, (name) => (getField(namespaces, name) as string | undefined) ?? name);
-  return { resource, object, hasOwnFinalizers: true };
+  const shelvedOwners = shelvedOwnersOf(copy).map((owner) => ({ ...owner, uid: ON_SHELF }));
+  metadata.ownerReferences = [...(metadata.ownerReferences ?? []), ...shelvedOwners];
+  const isStaged = copy.metadata.annotations?.[STAGED] === 'left-out';
+  const caveat = isStaged ? 'it has the template that its Pods ran, and not the one that was staged' : undefined;
+  return { resource, object, hasOwnFinalizers: true, caveat };
 }
 
 /** A copy does not say what changed it, so every step that could have counts. */
@@ -133,8 +140,15 @@ function mayBeAltered({ transforms, plugins }: SyncConfig, { resource, object }:
   const covers = ({ match }: Pick<TransformConfig, 'match'>): boolean =>
     match?.resources?.some((name) => resolveResourceName(name, [resource]).length > 0) ?? true;
   const hasEffect = ({ imageRegistry, schedulerName, storageClass }: TransformConfig): boolean => {
-    if (imageRegistry || schedulerName) return [...podTemplatesOf(object)].length > 0;
-    return !storageClass || /storageClassName|storage-class/.test(stringifyJson(object));
+    if (schedulerName) return [...podTemplatesOf(object)].length > 0;
+    const undo =
+      (imageRegistry && imageMover(invertMap(imageRegistry))) ??
+      (storageClass && storageClassRenamer(invertMap(storageClass)));
+    if (!undo) return true;
+    // It has one of the map's new values. Whether the source had that too, or an old one, nothing tells.
+    const undone = cloneJson(object);
+    undo(undone);
+    return !equalJson(undone, object);
   };
   return transforms.some((transform) => covers(transform) && hasEffect(transform)) || plugins.some(covers);
 }

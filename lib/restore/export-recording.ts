@@ -2,7 +2,7 @@ import { SyncError } from '../base/errors.ts';
 import { NAMESPACES, SECRETS } from '../kube/well-known.ts';
 import { effectsOf } from '../record/applied.ts';
 import { Damage } from '../record/chain.ts';
-import { type Header, isAnonymized } from '../record/format.ts';
+import { type Header, isAnonymized, NO_END_MARK } from '../record/format.ts';
 import type { Archive } from './archive.ts';
 import type { Choice } from './choice.ts';
 import { Kinds } from './kinds.ts';
@@ -41,9 +41,8 @@ export async function exportRecording(
 
   const meant = choice.meant();
   const found = [...state.objects.values()].filter(({ resource }) => meant.has(resource.id));
-  const exported = exportOf(found, state.dying);
+  const exported = exportOf(found, choice, state.dying);
   const { manifests, notes } = exported;
-  choice.checkOneNamespace(manifests.map(({ object }) => object.metadata));
   const altered = manifests.map(labelOf).filter((label) => state.objects.get(label)?.isAltered);
   if (altered.length > 0 && !options.transformed) throw wereTransformed(archive.name, altered);
 
@@ -52,7 +51,7 @@ export async function exportRecording(
       'this recording does not say when its recorder was down. If it was at this time, these objects are older',
     );
   if (latest && !latest.hasEndMark && !period.assumed) {
-    notes.push('the recording has no end mark: its recorder is still running or was killed, or it was cut');
+    notes.push(`${archive.name}: ${NO_END_MARK}`);
   }
   if (!state.hasSecrets && choice.isTouchedBy(state.kinds.named(SECRETS))) {
     notes.push('the recording holds no Secrets. They are recorded only when `resources` names them');

@@ -12,7 +12,7 @@ export function obstacleTo(manifest: Manifest, latest: Found): string | undefine
   if (latest.object.metadata.deletionTimestamp) {
     return `${label} was still being deleted at the recording's end. Apply this once it has gone`;
   }
-  const present = manifestOf(latest);
+  const present = manifestOf(latest, true);
   if ('reason' in present || equalJson(present.object, manifest.object)) return undefined;
   if (present.object.immutable) return `${label} is immutable at the recording's end. Delete it before you apply this`;
   // An apply removes only the fields that an earlier apply set.

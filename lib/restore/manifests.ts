@@ -1,28 +1,30 @@
 import { parseJson, stringifyJson } from '../base/json.ts';
 import { PREFIX } from '../copy/stamp.ts';
 import { type KubeObject, keyOf, type Resource } from '../kube/objects.ts';
-import { DEFINITIONS, LAST_APPLIED, NAMESPACES } from '../kube/well-known.ts';
+import { DEFINITIONS, LAST_APPLIED, NAMESPACES, SECRETS } from '../kube/well-known.ts';
 import { plainCopy } from '../plan/place.ts';
 import { isClusterMade } from '../profiles/common/cluster-made.ts';
 import { finalizersByPeople } from '../profiles/standby/authors.ts';
-import { leftToTarget } from '../profiles/standby/controller-made.ts';
+import { leftToTarget, operatorOf } from '../profiles/standby/controller-made.ts';
 import { isFinished, withoutHolds } from '../profiles/standby/holds.ts';
 import { FIRST, LAST_GROUPS, MANIFEST_RULES } from '../profiles/standby/manifests.ts';
 import { refusal } from '../profiles/standby/resources.ts';
 import { RULES } from '../profiles/standby/rules.ts';
+import { SYSTEM_NAMESPACES } from '../profiles/standby/system-namespaces.ts';
 import { workloadRules } from '../profiles/standby/workloads.ts';
 import type { KindRule } from '../profiles/types.ts';
+import type { Choice } from './choice.ts';
 
 export interface Found {
   resource: Resource;
   object: KubeObject;
   /** Its finalizers are already only those that people wrote. */
   hasOwnFinalizers?: boolean;
-}
-
-export interface Manifest extends Found {
+  /** How it may differ from what the source had, or what applying it cannot bring back. */
   caveat?: string;
 }
+
+export type Manifest = Found;
 
 export interface LeftOut extends Found {
   reason: string;
@@ -34,15 +36,27 @@ const rules: Record<string, KindRule | undefined> = { ...RULES, ...workloadRules
 
 export const labelOf = ({ resource, object }: Found): string => `${resource.id} ${keyOf(object.metadata)}`;
 
-/** An object as its author would write it for `kubectl apply`, or why it is not one to apply. */
-export function manifestOf(found: Found): Manifest | LeftOut {
+function whyNotWritten({ resource, object }: Found, isNamed: boolean): string | undefined {
+  const { metadata } = object;
+  if (refusal(resource)) return 'the cluster itself makes them';
+  if (isClusterMade(resource, metadata) && !MANIFEST_RULES[resource.id]?.isImplied)
+    return 'every cluster makes its own';
+  // People do edit the platform's objects, such as the ConfigMap coredns, and can have one back by its name.
+  const isOfPlatform = isNamed && SYSTEM_NAMESPACES.includes(metadata.namespace ?? '');
+  const judged = isOfPlatform ? { ...object, metadata: { ...metadata, namespace: 'default' } } : object;
+  const included = { systemNamespaces: SYSTEM_NAMESPACES, ofOperators: isNamed };
+  return leftToTarget(resource.id, judged, included) ?? rules[resource.id]?.skip?.(object);
+}
+
+/** An object as its author would write it for `kubectl apply`, or why it is not one to apply. `isNamed`: it was asked for by name. */
+export function manifestOf(found: Found, isNamed: boolean): Manifest | LeftOut {
   const { resource, object } = found;
   const [rule = {}, own = {}] = [rules[resource.id], MANIFEST_RULES[resource.id]];
-  const isClusters = isClusterMade(resource, object.metadata) && !own.isImplied;
-  const reason = isClusters
-    ? 'every cluster makes its own'
-    : (leftToTarget(resource.id, object) ?? rule.skip?.(object));
-  if (reason || refusal(resource)) return { ...found, reason: reason ?? 'the cluster itself makes them' };
+  const reason = whyNotWritten(found, isNamed);
+  if (reason && resource.id === SECRETS && operatorOf(object)) {
+    return { ...found, reason: `${reason}, which may give it new values. Name it to export it`, isNotable: true };
+  }
+  if (reason) return { ...found, reason };
   if (object.metadata.deletionTimestamp) return { ...found, reason: 'it was being deleted', isNotable: true };
 
   const source = withoutHolds(resource.id, object);
@@ -53,7 +67,7 @@ export function manifestOf(found: Found): Manifest | LeftOut {
   manifest.metadata.finalizers = found.hasOwnFinalizers ? source.metadata.finalizers : finalizersByPeople(source);
   const written = tidied(manifest);
   if (own.isImplied?.(source) && isBare(written)) return { ...found, reason: 'every cluster makes its own' };
-  return { resource, object: written, caveat: own.caveat?.(written, source) };
+  return { resource, object: written, caveat: own.caveat?.(written, source) ?? found.caveat };
 }
 
 /** kubectl writes its own record of an apply, and an old one inside it would make the next apply remove the wrong fields. */
@@ -85,13 +99,15 @@ export interface Export {
 }
 
 /** `dying` has the namespaces that were being deleted: what was left in them is a part, and would pass for the whole. */
-export function exportOf(found: Found[], dying = new Set<string>()): Export {
+export function exportOf(found: Found[], choice: Choice, dying = new Set<string>()): Export {
+  const { name, namespace, kinds, labels } = choice.criteria;
   const results = found.map((each): Manifest | LeftOut =>
     dying.has(each.object.metadata.namespace ?? '')
       ? { ...each, reason: 'its namespace was being deleted' }
-      : manifestOf(each),
+      : manifestOf(each, name !== undefined),
   );
   const manifests = results.filter((each): each is Manifest => !('reason' in each)).sort(inOrder);
+  choice.checkOneNamespace(manifests.map(({ object }) => object.metadata));
   const leftOut = results.filter((each) => 'reason' in each);
   const defined = new Set(
     manifests.flatMap(({ resource, object }) => (resource.id === DEFINITIONS ? object.metadata.name : [])),
@@ -105,6 +121,10 @@ export function exportOf(found: Found[], dying = new Set<string>()): Export {
   ];
   if (manifests.some(({ resource }) => defined.has(resource.id))) {
     notes.push('kubectl looks up every kind before it applies any, so where a definition is missing, apply this twice');
+  }
+  const isWholeNamespace = namespace !== undefined && kinds.length === 0 && !labels && manifests.length > 0;
+  if (isWholeNamespace && !found.some(({ resource }) => resource.id === NAMESPACES)) {
+    notes.push(`the Namespace ${namespace} itself is not among these. If it is gone, create it first`);
   }
   return { manifests, leftOut, notes };
 }

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { SyncError } from '../../base/errors.ts';
 import { nameOf } from '../../kube/objects.ts';
 import { NAMESPACES } from '../../kube/well-known.ts';
+import { NO_END_MARK } from '../../record/format.ts';
 import { type Action, type Change, type History, historyOf } from '../../restore/history.ts';
 import { parseChoice, timeIn, withArchive } from '../archive.ts';
 import { fieldLine } from '../diff-view.ts';
@@ -57,7 +58,9 @@ async function history(recording: string, what: string | undefined, flags: Histo
     warn(`${recording} has no ${choice}${flags.since || flags.until ? ' in that time' : ''}.`);
     return exitWith(EXIT.notInStep);
   }
-  if (!flags.json) print(...summary(recording, result));
+  if (flags.json) return;
+  print(...summary(recording, result));
+  if (!result.ended && flags.until === undefined) warn(`note: ${recording}: ${NO_END_MARK}`);
 }
 
 function headline({ time, action, resource, key, manager, late, before }: Change): string {

@@ -1,5 +1,6 @@
 import type { Row } from '../bench.ts';
 import { idle, repeatedChanges, statusChurn } from './economy.ts';
+import { exportCost } from './export.ts';
 import { coldStart, manySyncs } from './functions.ts';
 import { lag } from './lag.ts';
 import { lambdaCopy, lambdaCrds, lambdaTick } from './lambda.ts';
@@ -36,4 +37,5 @@ export const ROWS: Record<string, Row> = {
   large,
   'stalled-target': stalledTarget,
   'replay-memory': replayMemory,
+  export: exportCost,
 };

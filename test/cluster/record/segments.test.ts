@@ -18,6 +18,7 @@ import { openSegments } from '../../../lib/run/connect.ts';
 import { fixturePath, restore, withCursors } from '../../fixtures/first-release/restore.ts';
 import {
   condaTool,
+  configMap,
   differences,
   eventually,
   freePort,
@@ -143,4 +144,25 @@ test('reads a recording that was uploaded as one object, across its ranges, and 
     code: 2,
     stderr: expect.stringContaining('holds no events'),
   });
+});
+
+test('takes snapshots in S3, removes what keep allows, and exports and plays what is left', async () => {
+  const [place, counter] = ['s3://traces/kept', (value: string) => configMap('default/counter', { data: { value } })];
+  const clusters = { source: { kubeconfig: source.kubeconfig }, target: { kubeconfig: target.kubeconfig } };
+  const keys = { profile: 'mirror', resources: ['configmaps'], redact: false, record: { s3: place, keep: '1ms' } };
+  const config = ['--config', configFile({ ...clusters, ...keys })];
+  await source.createAll(counter('1'), configMap('default/brief'));
+  await succeeds(['record', place, '--once', ...config]);
+  await source.patch(counter('1'), counter('2'));
+  await source.delete(configMap('default/brief'));
+  await succeeds(['record', place, '--once', ...config]);
+  const { Contents } = await s3.send(new ListObjectsV2Command({ Bucket, Prefix: 'kept/' }));
+  expect(Contents.map(({ Key }) => Key).filter((key) => key.includes('jsonl'))).toEqual([
+    expect.stringMatching(/^kept\/snapshots\/0+2-/),
+  ]);
+  expect(JSON.parse((await succeeds(['export', place, '--json'])).stdout).items).toMatchObject([counter('2')]);
+  await succeeds(['replay', place, '--speed', 'max', ...config]);
+  expect((await target.list('/api/v1/namespaces/default/configmaps')).map(({ data }) => data)).toEqual([
+    { value: '2' },
+  ]);
 });

@@ -1,0 +1,93 @@
+import { once } from 'node:events';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { parseSync } from '../../../lib/config/schema.ts';
+import { workerNodeOptions } from '../../../lib/lambda/contract.ts';
+import { appliedSteps } from '../../../lib/record/applied.ts';
+import { SegmentFolder } from '../../../lib/record/folder-segments.ts';
+import { SegmentJournal } from '../../../lib/record/segment-journal.ts';
+import { Writer } from '../../../lib/record/writer.ts';
+import { configMap } from '../../local/builders.ts';
+import { DIST } from '../../local/deployment.ts';
+import { percentile } from '../../local/lag.ts';
+import { spawnTethered, tempDir } from '../../local/process.ts';
+import { expectCount, type Row } from '../bench.ts';
+import { counted, figure } from '../figures.ts';
+
+const HOUR = 3_600_000;
+const SEGMENTS_AN_HOUR = 10;
+
+/** Changes `objects` ConfigMaps in turn, each ten times an hour, through the product's own writer and snapshots. */
+async function recorder(objects: number) {
+  const folder = join(tempDir('history'), 'load');
+  let [now, step] = [Date.parse('2025-01-01T00:00:00Z'), 0];
+  const clock = { now: () => now };
+  const journal = new SegmentJournal(new SegmentFolder(folder), { clock });
+  const sync = parseSync({ name: 'a', source: { file: 'a' }, target: { kubeconfig: 'b' }, redact: false });
+  const header = { format: 1, settings: 'bench', applied: appliedSteps(sync), notesNeeds: true, marks: true };
+  const writer = new Writer(journal, await journal.load(new AbortController().signal), header, clock);
+  const padding = 'a line of an application’s settings\n'.repeat(10);
+  /** Returns the last step. The last snapshot is then nine segments old. */
+  async function recordUpTo(hours: number) {
+    for (; step < hours * SEGMENTS_AN_HOUR; step++) {
+      now += HOUR / SEGMENTS_AN_HOUR;
+      for (let index = 0; index < objects; index++) {
+        writer.put(configMap(`team-${index % 10}/app-${index}`, { data: { step: `${step}`, padding } }), {});
+      }
+      writer.endSnapshot();
+      writer.coverage.reach(now);
+      await writer.store({});
+      await journal.close();
+    }
+    return step - 1;
+  }
+  return { folder, recordUpTo };
+}
+
+async function exportOne(folder: string, step: number, rounds: number) {
+  const node = ['--import', new URL('../report-usage.mjs', import.meta.url).href, join(DIST, 'cli/main.js')];
+  const runs = [];
+  while (runs.length < rounds) {
+    const began = performance.now();
+    const args = ['export', folder, 'configmap/app-0', '-n', 'team-0', '--json'];
+    const child = spawnTethered(process.execPath, [...node, ...args], ['pipe', 'pipe', 'pipe'], {
+      // Left alone, V8 sizes its heap by the machine, and the peak would mostly show garbage.
+      env: { NODE_OPTIONS: workerNodeOptions(512) },
+    });
+    const [[code], stdout, stderr, usage] = await Promise.all([
+      once(child, 'exit'),
+      ...[1, 2, 3].map((index) => text(child.stdio[index] as Readable)),
+    ]);
+    if (code !== 0) throw new Error(`export exited with ${code}: ${stderr.slice(-2000)}`);
+    expectCount("The exported object's step", Number(JSON.parse(stdout).items[0].data.step), step);
+    runs.push({ ms: performance.now() - began, mb: JSON.parse(usage).maxRssKb / 1024 });
+  }
+  const median = (field: string) =>
+    percentile(
+      runs.map((run) => run[field]),
+      0.5,
+    );
+  return { ms: median('ms'), mb: median('mb') };
+}
+
+export const exportCost: Row = async ({ settings: { pods, rounds } }) => {
+  const objects = Math.ceil(pods / 10);
+  const [few, many] = [10, 100].map((hours) => counted(hours * SEGMENTS_AN_HOUR * objects));
+  const { folder, recordUpTo } = await recorder(objects);
+  const young = await exportOne(folder, await recordUpTo(10), rounds);
+  const last = await recordUpTo(100);
+  const old = await exportOne(folder, last, rounds);
+  rmSync(join(folder, 'snapshots'), { recursive: true });
+  const unaided = await exportOne(folder, last, 1);
+  rmSync(folder, { recursive: true });
+  return [
+    figure(`Exporting one object from ${few} events`, young.ms, 'ms'),
+    figure(`From ${many} events, as a multiple of that`, old.ms / young.ms, 'x', { atMost: 1.25 }),
+    figure('The same with its snapshots removed', unaided.ms / young.ms, 'x'),
+    figure(`Peak memory at ${few} events`, young.mb, 'MB'),
+    figure(`At ${many} events`, old.mb, 'MB', { atMost: 1.1 * young.mb }),
+    figure('The same with its snapshots removed', unaided.mb, 'MB'),
+  ];
+};
