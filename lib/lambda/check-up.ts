@@ -8,7 +8,8 @@ export async function checkUp(deployment: Deployment, { doctor: { sync } }: Chec
   const syncs = deployment.outline().syncs.map(({ name }) => name);
   if (sync === undefined) return { syncs, checks: [] };
   const checks = await deployment.sync(sync).then(
-    (config) => examine(config, `dynamodb://${deployment.table}`, { asWorker: true }),
+    (config) =>
+      examine(config, `dynamodb://${deployment.table}`, { asWorker: true, scheduleMs: deployment.outline().schedule }),
     (error: unknown) => [{ sync, check: 'config', result: 'problem' as const, detail: messageOf(error) }],
   );
   return { syncs, checks };

@@ -1,11 +1,12 @@
 import { Refusal } from '../base/errors.ts';
 import { type Key, type KubeObject, keyOf, type Resource } from '../kube/objects.ts';
 import { NAMESPACES } from '../kube/well-known.ts';
-import type { Profile } from '../profiles/types.ts';
+import type { KindRule, Profile } from '../profiles/types.ts';
 import { SHELF_NAMESPACE } from '../shelf/entry.ts';
 import { DAMAGED_ENTRY } from '../shelf/shelf.ts';
 import { Capacity } from './capacity.ts';
 import { afterPromotion, shelvedCopies, stampOf } from './copies.ts';
+import { judgeHeldCopy } from './held-copies.ts';
 import { type Inquiry, objectsOf, unlessUnreadable } from './inquiry.ts';
 import { dataKeysOf, type Reference, referencesOf } from './references.ts';
 import { firstClaimsOf, type Workload, workloadOf } from './workloads.ts';
@@ -20,10 +21,7 @@ export interface Holding {
 }
 
 /** What is kept of a copy that would run Pods. */
-export interface Runner extends Pick<Workload, 'resource' | 'key' | 'replicas' | 'runs'> {
-  /** A StatefulSet's Pods below this ordinal are kept at an older revision. */
-  partition?: number;
-}
+export type Runner = Pick<Workload, 'resource' | 'key' | 'replicas' | 'runs'>;
 
 const KEPT_WHOLE = new Set([
   NAMESPACES,
@@ -47,6 +45,7 @@ export class Holdings {
   readonly shelved = new Map<string | undefined, Map<string, number>>();
   readonly capacity: Capacity;
   private readonly objects = new Map<string, Map<Key, Holding>>();
+  private readonly rules = new Map<Resource, KindRule>();
   private readonly reads = new Map<string, Promise<boolean>>();
 
   constructor(
@@ -61,12 +60,8 @@ export class Holdings {
     return this.objects.get(resource)?.get(key);
   }
 
-  of(resource: string): ReadonlyMap<Key, Holding> {
-    return this.objects.get(resource) ?? new Map();
-  }
-
   bodiesOf(resource: string): KubeObject[] {
-    return [...this.of(resource).values()].flatMap(({ object }) => object ?? []);
+    return [...(this.objects.get(resource)?.values() ?? [])].flatMap(({ object }) => object ?? []);
   }
 
   /** False where it cannot be listed, which is then a finding. A resource that the target does not serve is empty. */
@@ -102,7 +97,7 @@ export class Holdings {
             severity: 'problem',
             resource,
             key,
-            state: 'shelved, but the target does not serve their CustomResourceDefinition',
+            state: 'shelved, but the target does not serve the CustomResourceDefinition',
             remedy: 'let the sync copy the definition, or install it in the target',
           });
       }
@@ -124,7 +119,14 @@ export class Holdings {
     });
     if (!stamp) return;
     this.copied.add(resource);
+    judgeHeldCopy(this.inquiry, id, this.ruleOf(resource), object);
     this.addCopy(resource, object, stamp.uid);
+  }
+
+  private ruleOf(resource: Resource): KindRule {
+    const rule = this.rules.get(resource) ?? this.profile.rule(resource);
+    this.rules.set(resource, rule);
+    return rule;
   }
 
   private set(resource: string, key: Key, holding: Holding): void {
@@ -146,11 +148,10 @@ export class Holdings {
     if (!promoted) return;
     const workload = workloadOf(id, promoted);
     this.sourceUids.set(sourceUid, { hasTemplate: workload !== undefined });
-    this.references.push(...referencesOf(id, this.profile.rule(resource), promoted, workload));
+    this.references.push(...referencesOf(id, this.ruleOf(resource), promoted, workload));
     if (!workload) return;
-    const { updateStrategy } = promoted.spec as { updateStrategy?: { rollingUpdate?: { partition?: number } } };
     const { replicas, runs } = workload;
     if (replicas !== 0) this.templateClaims.push(...firstClaimsOf(promoted));
-    this.runners.push({ resource: id, key, replicas, runs, partition: updateStrategy?.rollingUpdate?.partition });
+    this.runners.push({ resource: id, key, replicas, runs });
   }
 }

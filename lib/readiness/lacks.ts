@@ -127,17 +127,19 @@ class Survey {
     if (this.wanted.has(idOf(resource, key))) this.view.absences.set(idOf(resource, key), absence);
   }
 
-  private lackOf({ source: resource }: Judged, object: KubeObject, judgement: Judgement): Lack {
+  private lackOf({ source: resource, rule }: Judged, object: KubeObject, judgement: Judgement): Lack {
     const { name, namespace, ownerReferences = [] } = object.metadata;
     if (judgement.is === 'selected') return this.notCopiedYet(resource, object);
     if (judgement.is === 'skipped') return this.leftToController(resource, object, judgement.reason);
     if (judgement.is === 'left-out' || judgement.unselected) {
-      const [rule = ''] = judgement.reason.split(':');
+      const [selector = ''] = judgement.reason.split(':');
       // Its Namespace stands for all that is in it, and the sync's own roles and state belong to one cluster.
-      const isTold = (namespace && /namespaces$/i.test(rule)) || (rule === IGNORE && name.startsWith('kube-syncer'));
+      const isTold =
+        (namespace && /namespaces$/i.test(selector)) || (selector === IGNORE && name.startsWith('kube-syncer'));
       const remedy = 'select it, or create it in the target';
-      return { why: `left out by ${rule}`, remedy, severity: isTold ? undefined : 'note' };
+      return { why: `left out by ${selector}`, remedy, severity: isTold ? undefined : 'note' };
     }
+    if (rule.onlyIfNeeded?.(object)) return this.leftToController(resource, object, judgement.reason);
     if (ownerReferences.some(({ kind }) => kind === 'Pod' || kind === 'Node'))
       return { why: 'it belongs to a Pod or a Node', remedy: 'create it in the target' };
     if (resource.id === 'persistentvolumes') {
@@ -187,10 +189,10 @@ class Survey {
     const resource = source.id;
     const own = this.holdings.get(resource, key)?.object;
     if (judgement.is === 'left-out' || judgement.is === 'skipped') return;
-    if (own && (resource === 'serviceaccounts' || rule.contains === 'namespace')) {
+    if (own && rule.lacking) {
       if (judgement.is === 'if-needed' && judgement.unselected) return;
       const wanted = await this.side.pipeline.transform(source, object);
-      for (const finding of compareShared(resource, wanted, own)) findings.add({ ...finding, resource, key });
+      for (const finding of compareShared(rule, wanted, own)) findings.add({ ...finding, resource, key });
     } else if (judgement.is === 'selected' && !rule.isShared?.(object)) {
       const remedy = 'check that it does the same, or delete it in the target';
       findings.tally({ severity: 'note', resource, key, state: 'not copied, because the target has its own', remedy });

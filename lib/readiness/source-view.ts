@@ -1,6 +1,5 @@
 import { groupOf, type Key, type KubeObject } from '../kube/objects.ts';
 import { isBuiltInGroup } from '../kube/resource-names.ts';
-import { idOf } from '../plan/needs.ts';
 import { controllerOf } from '../profiles/common/metadata.ts';
 import { phaseOf } from '../profiles/common/volumes.ts';
 import type { Holdings } from './holdings.ts';
@@ -19,10 +18,6 @@ export interface Absence {
 interface Progress {
   replicas?: number;
   currentNumberScheduled?: number;
-  active?: unknown;
-  currentRevision?: string;
-  updateRevision?: string;
-  completionTime?: string;
   conditions?: { type: string; status: string }[];
 }
 
@@ -35,8 +30,6 @@ export class SourceView {
   readonly boundClaims = new Set<Key>();
   /** The workloads that have copies and still run, or would on their schedule. */
   readonly running: Array<{ resource: string; key: Key }> = [];
-  /** The StatefulSets whose Pods are all of one revision, by `idOf`. */
-  readonly rolledOut = new Set<string>();
   /** The Jobs that copied CronJobs have started, and that have not ended. */
   readonly runsUnderWay: Array<{ job: string; cronJob: Key }> = [];
   /** What operators run for the standby's custom objects, and would therefore start in the target. */
@@ -48,8 +41,6 @@ export class SourceView {
     const holding = this.holdings.get(resource, key);
     const status = (object.status ?? {}) as Progress;
     if (resource === 'persistentvolumeclaims' && phaseOf(object) === 'Bound') this.boundClaims.add(key);
-    if (status.currentRevision && status.currentRevision === status.updateRevision)
-      this.rolledOut.add(idOf(resource, key));
     const owner = controllerOf(object);
     const ownersCopy = owner && this.holdings.sourceUids.get(owner.uid);
     const isCopied = holding !== undefined && holding.is !== 'own';

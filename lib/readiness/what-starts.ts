@@ -1,6 +1,4 @@
-import { groupBy } from '../base/collections.ts';
 import { nameOf } from '../kube/objects.ts';
-import { idOf } from '../plan/needs.ts';
 import { examplesOf, type Finding, SYNC } from './findings.ts';
 import type { Runner } from './holdings.ts';
 import type { Inquiry } from './inquiry.ts';
@@ -21,17 +19,6 @@ export function judgeWhatStarts({ sync, findings }: Inquiry, runners: Runner[], 
       findings.tally({ severity: 'note', resource, key, state, remedy: `if that is not meant, ${remedy}` });
   }
 
-  for (const { resource, key, partition } of runners) {
-    if (!partition || source?.rolledOut.has(idOf(resource, key))) continue;
-    findings.add({
-      severity: 'problem',
-      resource,
-      key,
-      cause: `its partition of ${partition} holds back a staged template, but after promotion every Pod would run that`,
-      remedy: 'finish or undo the rollout in the source',
-    });
-  }
-
   for (const { job, cronJob } of source?.runsUnderWay ?? []) {
     findings.add({
       severity: 'note',
@@ -47,7 +34,7 @@ export function judgeWhatStarts({ sync, findings }: Inquiry, runners: Runner[], 
 export function liveSource({ sync }: Inquiry, { running }: SourceView, namespaces?: string[]): Finding[] {
   const both = running.filter(({ key }) => !namespaces?.length || namespaces.includes(nameOf(key).namespace ?? ''));
   if (both.length === 0) return [];
-  const keys = [...groupBy(both, ({ key }) => key).keys()];
+  const keys = [...new Set(both.map(({ key }) => key))].sort();
   return [
     {
       severity: 'problem',

@@ -102,8 +102,8 @@ test('what the source has and the standby lacks is reported by kind and reason, 
     sync,
     /^problem configmaps shop\/late: it is not in the standby \(not copied yet\)/,
     /^problem customresourcedefinitions\S+ widgets.example.com: .*"resources" does not name/,
-    /^problem namespaces shared: the target has its own, .* in the label team$/,
-    /^problem serviceaccounts shared\/default: .* the annotation eks.amazonaws.com\/role-arn, automountServiceAccountToken$/,
+    /^problem namespaces shared: the target has its own, which lacks the source's metadata.labels.team$/,
+    /^problem serviceaccounts shared\/default: .* metadata.annotations\S+role-arn\S+, automountServiceAccountToken$/,
     /^problem validatingadmissionpolicybindings\S+ rule: .*"resources" does not name/,
     /^problem widgets.example.com \*: 33 objects are not in the standby \("resources" .*\): shop\/w10, .* and 28 more$/,
     /^note namespaces lab: it is not in the standby \(left out by select.excludeNamespaces\)/,
@@ -136,7 +136,7 @@ test('what would start differently, or not at all, is found before promotion', a
   const underWay = /^note cronjobs.batch shop\/nightly: its run nightly-1 is under way/;
   await expectFindings(sync, underWay, /^note deployments.apps shop\/old: it is scaled to zero/);
   expect((await check(sync, { promoting: {} }))[0]).toMatch(
-    /^problem sync test: the source is still live.*: shop\/(web|nightly), shop\/(web|nightly)$/,
+    /^problem sync test: the source is still live.*: shop\/nightly, shop\/web$/,
   );
   expect((await check(sync, { promoting: { namespaces: ['other'] } })).join()).not.toMatch(/still live/);
 
@@ -249,6 +249,29 @@ test('a running standby checks itself at each audit, and a check that fails does
   await source.create(configMap('shop/late'));
   await expect.poll(() => target.find(configMap('shop/late')), { timeout: 30_000 }).toBeDefined();
   expect((await running.stop()).status.inStep).toBe(true);
+});
+
+test('a staged template, a live custom object and a promoted namespace are each told as what they are', async () => {
+  await source.createCrd(crd('widgets.example.com'));
+  const updateStrategy = { rollingUpdate: { partition: 3 } };
+  const status = { replicas: 3, currentRevision: 'db-old', updateRevision: 'db-new' };
+  await source.createAll(
+    namespaceForPods('shop'),
+    namespaceForPods('moved'),
+    { ...workload('StatefulSet', 'shop/db', { replicas: 3, updateStrategy }), status },
+    widget('shop/scaler'),
+    deployment('moved/web'),
+  );
+  const keys = { resources: ['default', 'widgets.example.com'], readiness: { growsOnDemand: true, atAudit: false } };
+  const live = standby(source, target, { ...keys, standby: { live: ['widgets.example.com'] } });
+  await live.inStep();
+  expect((await live.cli('promote', '--namespace', 'moved', '--yes')).code).toBe(0);
+  await source.create(configMap('moved/since'));
+  await expectFindings(
+    live.with({ standby: {} }),
+    /^problem statefulsets.apps shop\/db: it has a staged template/,
+    /^note widgets.example.com shop\/scaler: it is live in the target instead of shelved/,
+  );
 });
 
 test('a webhook that promotion would leave out is reported, and so is a held delete', async () => {
