@@ -1,4 +1,5 @@
 import { Refusal } from '../base/errors.ts';
+import type { SyncConfig } from '../config/types.ts';
 import { type ApiError, hasCode, type Source } from '../kube/api.ts';
 import { groupOf, type Key, type KubeObject, keyOf, nameOf, type Ref, type Resource } from '../kube/objects.ts';
 import { DEFINITIONS } from '../kube/well-known.ts';
@@ -15,6 +16,7 @@ import type { TargetWriter } from './target-writer.ts';
 import { type Job, sharedPins, type Work, type WorkQueue } from './work.ts';
 
 export interface DependencyTools {
+  sync: Pick<SyncConfig, 'onConflict'>;
   target: Pick<TargetWriter, 'get' | 'list'>;
   ownership: Ownership;
   channels: Channels;
@@ -54,6 +56,17 @@ export class Dependencies {
     // A changed definition goes first, or the target would drop the fields that it adds.
     if (definitions) await this.awaitQueued(definitions, channel.id);
     for (const need of before) if (!this.isSettled(need)) await this.meet(need);
+    if (this.tools.sync.onConflict === 'adopt') for (const need of before) await this.offerForAdoption(need);
+  }
+
+  /** The target's own object meets a need as it is, so nothing else would give it a turn before the next audit. */
+  private async offerForAdoption(need: Need): Promise<void> {
+    const channel = this.tools.channels.get(need.resource);
+    const known = channel?.inventory.peek(keyOf(need));
+    if (!channel?.spec.source || !isPresent(known) || known.hash || known.servesHash || known.wasOffered) return;
+    known.wasOffered = true;
+    this.tools.needed.add(need);
+    await this.runFirst(channel, keyOf(need));
   }
 
   private noteLacking(needs: Need[]): void {

@@ -23,6 +23,8 @@ export class InventoryEntry {
   gone = false;
   /** The source has it, and the selection leaves it out. */
   leftOut = false;
+  /** The target's own object has had its turn as something that a copy needs. */
+  wasOffered = false;
   /** Its create is put off until the first lists are in. */
   deferred = false;
   /** Its place in the order of such creates, where its rule has one. */

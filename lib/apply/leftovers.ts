@@ -20,7 +20,7 @@ import type { Job } from './work.ts';
 // stands for: leftovers, which the source has deleted since, and what operators made for the custom objects.
 
 export interface LeftoverTools extends CopyTools, FightTools, Omit<DependencyTools, 'target'> {
-  sync: Pick<SyncConfig, 'standby'>;
+  sync: Pick<SyncConfig, 'standby' | 'onConflict'>;
   pipeline: Pipeline;
 }
 

@@ -7,7 +7,7 @@ import { burstFor } from '../apply/queue.ts';
 import type { Work } from '../apply/work.ts';
 import { invertMap } from '../base/collections.ts';
 import type { Watermark } from '../base/watermark.ts';
-import { hasCode, type LazyItems, type ListOptions, type Source } from '../kube/api.ts';
+import { hasCode, type LazyItems, type ListOptions, type Source, unlessCode } from '../kube/api.ts';
 import { FailureStreak } from '../kube/failure-streak.ts';
 import { compareVersions, type Key, keyOf, type Resource } from '../kube/objects.ts';
 import { type ListedPage, listObjects, listPagesLazily, readAhead } from '../kube/pager.ts';
@@ -136,7 +136,9 @@ class Relist {
     await channel.inventory.reload(async (found) => {
       // What is found first stands, and an entry on the shelf hides an object of the same name.
       await channel.fromShelf(() => load(tools.target.shelf, found));
-      if (!channel.spec.isUnserved) await load(tools.target.cluster, found);
+      // A removal may have roles from before these kinds were shelved by default, which made no live copy of them.
+      const tolerated = !channel.spec.source && channel.rule.shelf?.besideForeign ? [403] : [];
+      if (!channel.spec.isUnserved) await unlessCode(load(tools.target.cluster, found), ...tolerated);
     });
   }
 

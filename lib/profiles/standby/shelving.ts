@@ -33,6 +33,9 @@ export function shelvingRule({ name, standby, resources, onConflict }: SyncConfi
   if (!isPolicy || isLive) return { shelf: { takesNew: !isLive } };
   const stopsBackends = onConflict === 'adopt' && !keepsRunning;
   const displaces = async (live: KubeObject, context: RuleContext): Promise<boolean> => {
+    // Its Services may have yet to be adopted.
+    for (const service of servicesOf(resource.id, context.source))
+      await context.uidInTarget({ ...service, resource: 'services' });
     const services = servicesOf(resource.id, live);
     // A URL does not say where it leads, but a policy that went over at the failover belongs with the workloads.
     const wentOver = standby.failback && context.source.metadata.labels?.[PROMOTED_LABEL] === standby.failback.of;

@@ -78,7 +78,11 @@ test('a standby copies custom objects only when named', async () => {
   await mirror({ profile: 'standby' }).inStep();
   expect(await target.find(widgets)).toBeDefined();
   expect(await target.find(a)).toBeUndefined();
-  await mirror({ profile: 'standby', resources: ['default', '*.example.com'] }).inStep();
+  await mirror({
+    profile: 'standby',
+    resources: ['default', '*.example.com'],
+    standby: { live: ['widgets'] },
+  }).inStep();
   const { spec, status } = await target.get(a);
   expect([spec, status]).toEqual([{ size: 1 }, undefined]);
 });

@@ -43,6 +43,10 @@ describe.each(['mirror', 'standby'] as const)('%s', (profile) => {
   const cases = Object.entries(KINDS).filter(([id]) => excluded.get(id) !== false);
   const named = cases.map(([id]) => id).filter((id) => excluded.has(id));
 
+  // A standby would shelve these, and here the server is to judge every copy.
+  const live = cases.map(([id]) => id).filter((id) => /\.(admission|api)registration\./.test(id));
+  const keys = profile === 'standby' ? { profile, standby: { live } } : { profile };
+
   /** All that must be equal: the body, labels and annotations, less what the case lets differ. */
   function comparable({ metadata, status, ...body }: Json, kind: KindCase) {
     const { labels = {}, annotations = {} } = metadata;
@@ -82,7 +86,11 @@ describe.each(['mirror', 'standby'] as const)('%s', (profile) => {
     const unknown = (await servedKinds(from)).filter((id) => !KINDS[id] && !PREVIEW_KINDS[id] && !excluded.has(id));
     expect(unknown).toEqual([]);
     const objects = await from.createAll(Object.values(PREVIEW_KINDS));
-    await briskSync(from, to, { profile, resources: ['default', ...Object.keys(PREVIEW_KINDS)] }).inStep();
+    await briskSync(from, to, {
+      profile,
+      ...(profile === 'standby' && { standby: { live: ['*.admissionregistration.k8s.io'] } }),
+      resources: ['default', ...Object.keys(PREVIEW_KINDS)],
+    }).inStep();
     for (const each of objects) expect((await to.get(each)).spec).toEqual(each.spec);
   });
 
@@ -112,7 +120,7 @@ describe.each(['mirror', 'standby'] as const)('%s', (profile) => {
   );
 
   test('takes every kind through create, update, a change of immutable fields, and delete', async () => {
-    const sync = briskSync(source, target, { profile, resources: ['default', ...named], guard: false });
+    const sync = briskSync(source, target, { ...keys, resources: ['default', ...named], guard: false });
     for (const { object } of Object.values(KINDS)) await source.create(object);
     await sync.inStep();
     await expectCopies();
@@ -120,7 +128,7 @@ describe.each(['mirror', 'standby'] as const)('%s', (profile) => {
 
     // With no state, every copy is compared in full.
     const writes = await target.writes();
-    await briskSync(source, target, { profile, resources: ['default', ...named] }).inStep();
+    await briskSync(source, target, { ...keys, resources: ['default', ...named] }).inStep();
     expect((await sync.cli('diff')).code).toBe(0);
     expect(await target.writes()).toBe(writes);
 
