@@ -7,6 +7,8 @@ export class SpanLog {
   hasEndMark = false;
   /** The last line is not the end of a batch, so the recording was cut there. */
   endsInBatch = false;
+  /** It is ours, and has lost its beginning, as one segment has when it is read alone. */
+  lacksHeader = false;
   /** By their start. A later mark has the last word on a span. */
   readonly #spans = new Map<string, Span>();
   #firstTime?: number;
@@ -22,6 +24,7 @@ export class SpanLog {
   enter(line: RecordedEvent): boolean {
     const { time, kubeSyncer: { header, mark, cursors, endsSnapshot } = {} } = line;
     this.header = header ?? this.header;
+    this.lacksHeader ||= !this.header && line.kubeSyncer !== undefined;
     this.#firstTime ??= Date.parse(time);
     const inSnapshot = this.#inSnapshot && this.#isSnapshot(line);
     if (inSnapshot) this.#snapshotEnd = time;

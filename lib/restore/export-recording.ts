@@ -87,6 +87,14 @@ async function stateAt(archive: Archive, choice: Choice, time: number): Promise<
     const isAltered = header?.marks ? kubeSyncer?.altered === true : effectsOf(header?.applied ?? []).isTransformed;
     objects.set(label, { resource, object, isAltered });
   });
+  if (reading.lacksHeader) {
+    const cause = 'its beginning is missing, so it has only a part of the objects, and may be redacted';
+    throw new SyncError({
+      object: archive.name,
+      cause,
+      remedy: 'name the whole file, or the folder of all its segments',
+    });
+  }
   // Whether a later part is redacted says nothing about the time that is asked for.
   if (time !== END) checkFaithful(archive.name, reading.header);
   return { ...reading, objects, dying, kinds, hasSecrets };

@@ -27,6 +27,7 @@ export interface Reading {
   lastAt: number;
   hasEndMark: boolean;
   endsInBatch: boolean;
+  lacksHeader: boolean;
 }
 
 /** Visits the events up to `until`, from the last snapshot before `since`. It reads on until it knows whether `until` is vouched for. */
@@ -64,7 +65,8 @@ export async function read(
       until: Date.parse(span.until),
     }))
     .filter(({ from, until }) => from <= until);
-  return { periods, header, lastAt: at, hasEndMark: log.hasEndMark, endsInBatch: log.endsInBatch };
+  const { hasEndMark, endsInBatch, lacksHeader } = log;
+  return { periods, header, lastAt: at, hasEndMark, endsInBatch, lacksHeader };
 }
 
 export const iso = (time: number): string => new Date(time).toISOString();

@@ -77,6 +77,7 @@ test("a recording that was cut at any line's end is told from a whole one, and g
     [expect.stringContaining('no end mark')],
     [],
   ]);
+  await expect(exported(saved(lines.slice(2).join('')))).rejects.toThrow('its beginning is missing');
   await expect(exported(saved(''))).rejects.toThrow('it holds no events');
   await expect(exported(saved(lines.join('').replace('"spans":[', '"spans":[7,')))).rejects.toThrow(
     'line 2: its "kubeSyncer.mark" is damaged',
