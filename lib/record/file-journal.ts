@@ -67,7 +67,9 @@ export class FileJournal implements Journal {
     // A watch from the last cursors would repeat the events of a batch that was written in part.
     if (!last.kubeSyncer?.cursors) ledger.cursors = {};
     ledger.mark ??= { spans: log.spans };
-    const isAsWritten = !cut && (await this.#canAppend()) && (await this.#findMark(last));
+    // An earlier release's lines stay as they are. Its file has heartbeats from the next event on.
+    const isUnmarked = !ledger.header.marks && !last.kubeSyncer?.mark;
+    const isAsWritten = !cut && (await this.#canAppend()) && (isUnmarked || (await this.#findMark(last)));
     if (!isAsWritten) await this.#rewrite(parts, { spans: ledger.mark.spans });
     return ledger;
   }

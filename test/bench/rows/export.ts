@@ -1,20 +1,16 @@
-import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Readable } from 'node:stream';
-import { text } from 'node:stream/consumers';
 import { parseSync } from '../../../lib/config/schema.ts';
-import { workerNodeOptions } from '../../../lib/lambda/contract.ts';
 import { appliedSteps } from '../../../lib/record/applied.ts';
 import { SegmentFolder } from '../../../lib/record/folder-segments.ts';
 import { SegmentJournal } from '../../../lib/record/segment-journal.ts';
 import { Writer } from '../../../lib/record/writer.ts';
 import { configMap } from '../../local/builders.ts';
-import { DIST } from '../../local/deployment.ts';
 import { percentile } from '../../local/lag.ts';
-import { spawnTethered, tempDir } from '../../local/process.ts';
+import { tempDir } from '../../local/process.ts';
 import { expectCount, type Row } from '../bench.ts';
 import { counted, figure } from '../figures.ts';
+import { BOUNDED_HEAP, measureCli } from './replay.ts';
 
 const HOUR = 3_600_000;
 const SEGMENTS_AN_HOUR = 10;
@@ -47,29 +43,18 @@ async function recorder(objects: number) {
 }
 
 async function exportOne(folder: string, step: number, rounds: number) {
-  const node = ['--import', new URL('../report-usage.mjs', import.meta.url).href, join(DIST, 'cli/main.js')];
   const runs = [];
   while (runs.length < rounds) {
-    const began = performance.now();
-    const args = ['export', folder, 'configmap/app-0', '-n', 'team-0', '--json'];
-    const child = spawnTethered(process.execPath, [...node, ...args], ['pipe', 'pipe', 'pipe'], {
-      // Left alone, V8 sizes its heap by the machine, and the peak would mostly show garbage.
-      env: { NODE_OPTIONS: workerNodeOptions(512) },
-    });
-    const [[code], stdout, stderr, usage] = await Promise.all([
-      once(child, 'exit'),
-      ...[1, 2, 3].map((index) => text(child.stdio[index] as Readable)),
-    ]);
-    if (code !== 0) throw new Error(`export exited with ${code}: ${stderr.slice(-2000)}`);
-    expectCount("The exported object's step", Number(JSON.parse(stdout).items[0].data.step), step);
-    runs.push({ ms: performance.now() - began, mb: JSON.parse(usage).maxRssKb / 1024 });
+    const run = await measureCli(['export', folder, 'configmap/app-0', '-n', 'team-0', '--json'], BOUNDED_HEAP);
+    expectCount("The exported object's step", Number(JSON.parse(run.stdout).items[0].data.step), step);
+    runs.push(run);
   }
   const median = (field: string) =>
     percentile(
       runs.map((run) => run[field]),
       0.5,
     );
-  return { ms: median('ms'), mb: median('mb') };
+  return { ms: median('durationMs'), mb: median('peakMb') };
 }
 
 export const exportCost: Row = async ({ settings: { pods, rounds } }) => {

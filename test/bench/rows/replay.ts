@@ -40,10 +40,11 @@ export async function measureCli(args: string[], NODE_OPTIONS = '') {
   return { durationMs, peakMb: maxRssKb / 1024, cpuMs, stdout };
 }
 
+/** Left alone, V8 sizes its heap by the machine, and the peak would mostly show garbage. */
+export const BOUNDED_HEAP = '--max-semi-space-size=16 --max-old-space-size=460';
+
 export function replayInto(target: Endpoint, file: string) {
-  // Left alone, V8 sizes its heap by the machine, and the peak would mostly show garbage.
-  const heap = '--max-semi-space-size=16 --max-old-space-size=460';
-  return measureCli(['replay', file, '--speed', 'max', '--target', writeKubeconfig(target)], heap);
+  return measureCli(['replay', file, '--speed', 'max', '--target', writeKubeconfig(target)], BOUNDED_HEAP);
 }
 
 export const replayMemory: Row = async (bench) => {
