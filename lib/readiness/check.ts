@@ -209,8 +209,12 @@ class Check {
   }
 
   private failed(consequence: string, error: unknown): void {
-    const { cause, remedy } = error instanceof SyncError ? error.problem : { cause: causeOf(error), remedy: undefined };
-    this.problem(`${consequence} (${cause})`, remedy ?? `see "kube-syncer doctor --sync ${this.options.sync.name}"`);
+    const known = error instanceof SyncError ? error.problem : undefined;
+    const cause = known ? `${known.object}: ${known.cause}` : causeOf(error);
+    this.problem(
+      `${consequence} (${cause})`,
+      known?.remedy ?? `see "kube-syncer doctor --sync ${this.options.sync.name}"`,
+    );
   }
 }
 

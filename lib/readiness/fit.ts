@@ -79,7 +79,7 @@ function roomFor(requests: Resources, free: Amounts): number {
 
 function whyNoNode({ workload }: Demand, { nodes }: Capacity): string {
   const reasons = groupBy(nodes, (node) => whyUnsuited(podSpec(workload.pod), node));
-  const parts = [...reasons].map(([reason, same]) => `${same.length} that ${reason}`);
+  const parts = [...reasons].map(([reason, same]) => `${same.length} ${reason}`);
   return `its Pods would fit no Node. The target has ${parts.join('; ')}`;
 }
 

@@ -26,12 +26,12 @@ export function placementOf({ nodeName, nodeSelector, affinity, tolerations }: P
   return JSON.stringify([nodeName, nodeSelector, affinity?.nodeAffinity, tolerations]);
 }
 
-/** Why a Node would not take a Pod even if it were empty, as words that follow "Nodes that". */
+/** Why a Node would not take a Pod even if it were empty, as words that follow a count of Nodes. */
 export function whyUnsuited(pod: PodSpec, node: KubeObject): string | undefined {
   const { name, labels } = node.metadata;
-  if (pod.nodeName && pod.nodeName !== name) return `are not its nodeName ${pod.nodeName}`;
+  if (pod.nodeName && pod.nodeName !== name) return `other than its nodeName ${pod.nodeName}`;
   const unmet = Object.entries(pod.nodeSelector ?? {}).find(([key, value]) => labels?.[key] !== value);
-  if (unmet) return `lack the label ${unmet.join('=')} of its nodeSelector`;
+  if (unmet) return `without the label ${unmet.join('=')} of its nodeSelector`;
   const terms = pod.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
   const isChosen = terms?.some(
     ({ matchExpressions = [], matchFields = [] }) =>
@@ -39,14 +39,14 @@ export function whyUnsuited(pod: PodSpec, node: KubeObject): string | undefined 
       meets(matchExpressions, labels) &&
       meets(matchFields, { 'metadata.name': name }),
   );
-  if (isChosen === false) return 'do not match its node affinity';
+  if (isChosen === false) return 'outside its node affinity';
   const { conditions } = (node.status ?? {}) as Wire<V1NodeStatus>;
-  if (!conditions?.some(({ type, status }) => type === 'Ready' && status === 'True')) return 'are not ready';
+  if (!conditions?.some(({ type, status }) => type === 'Ready' && status === 'True')) return 'not ready';
   const { taints = [], unschedulable } = (node.spec ?? {}) as Wire<V1NodeSpec>;
   if (unschedulable && !tolerates(pod, { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' }))
-    return 'are cordoned';
+    return 'cordoned';
   const taint = taints.find((each) => each.effect !== 'PreferNoSchedule' && !tolerates(pod, each));
-  return taint && `have the taint ${taint.key}, which it does not tolerate`;
+  return taint && `with the taint ${taint.key}, which it does not tolerate`;
 }
 
 function tolerates({ tolerations = [] }: PodSpec, taint: Wire<V1Taint>): boolean {

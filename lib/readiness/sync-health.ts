@@ -30,7 +30,9 @@ export function judgeSyncHealth(sync: SyncConfig, status: SyncStatus, maxStalene
       `keep ${command('run')} going, or raise readiness.maxStaleness`,
     );
   }
-  for (const note of status.notes) add(note, `see ${command('status')}`, 'note');
+  // An object of the target's own that lacks something has a finding to itself.
+  const notes = status.notes.filter((note) => !note.includes('is used as it is, and lacks'));
+  for (const note of notes) add(note, `see ${command('status')}`, 'note');
 
   const approve = `restore it in the source, or run ${command(`approve ${status.heldDigest}`)}`;
   for (const each of status.resources) judgeResource(each, { approve, status: command('status --all') }, findings);

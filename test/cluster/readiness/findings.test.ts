@@ -107,14 +107,12 @@ test('what the source has and the standby lacks is reported by kind and reason, 
     /^problem validatingadmissionpolicybindings\S+ rule: .*"resources" does not name/,
     /^problem widgets.example.com \*: 33 objects are not in the standby \("resources" .*\): shop\/w10, .* and 28 more$/,
     /^note namespaces lab: it is not in the standby \(left out by select.excludeNamespaces\)/,
-    /^note secrets \*: they are not copied/,
   );
   const accept = [
     { resource: '*.k8s.io' },
     { resource: 'widgets.example.com', key: 'shop/w?0' },
     { resource: '*', cause: 'has its own' },
     { resource: 'namespaces', key: 'lab' },
-    { resource: 'secrets' },
     { resource: 'configmaps', cause: 'another cause' },
   ];
   await expectFindings(

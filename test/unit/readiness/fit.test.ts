@@ -83,7 +83,7 @@ test('taints, cordons, readiness and node affinity each keep a Pod off a Node', 
     node('down', { status: { conditions: [{ type: 'Ready', status: 'False' }] } }),
   ];
   expect(misfits([app('x', 1, '1')], nodes)).toEqual([
-    expect.stringMatching(/1 that have the taint gpu.*1 that are cordoned; 1 that are not ready/),
+    expect.stringMatching(/1 with the taint gpu.*1 cordoned; 1 not ready/),
   ]);
   const tolerations = [{ key: 'gpu', value: 'yes' }];
   expect(misfits([app('x', 1, '1', { tolerations })], nodes)).toEqual([]);
@@ -92,7 +92,7 @@ test('taints, cordons, readiness and node affinity each keep a Pod off a Node', 
   ];
   const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } };
   expect(misfits([app('x', 1, '1', { affinity })], two)).toEqual([
-    expect.stringMatching(/2 that do not match its node affinity/),
+    expect.stringMatching(/2 outside its node affinity/),
   ]);
 });
 
