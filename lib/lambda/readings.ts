@@ -28,8 +28,8 @@ export function readingsOf(reports: Report[], now: number): Readings {
     Staleness: worst((report) => secondsBehind(report, now)),
     Parked: worst(({ status }) => status.parkedCount),
     Held: worst(({ status }) => status.heldCount),
-    // Only a standby that has checked itself has one.
-    ...(reports.some(({ status }) => status.readiness) && {
+    // Only a standby that has checked itself has one. Once it is promoted that is 0, which ends the alarm.
+    ...(reports.some(({ checkpoint }) => checkpoint.readiness) && {
       ReadinessProblems: worst(({ status }) => status.readiness?.problemCount ?? 0),
     }),
   };

@@ -44,6 +44,12 @@ groups:
         annotations:
           summary: "Sync {{ $labels.sync }} holds deletes that wait for approval. Run: kube-syncer status --sync {{ $labels.sync }}"
 
+      - alert: KubeSyncerNotReady
+        expr: max by (namespace, sync) (kube_syncer_readiness_problems) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Standby {{ $labels.sync }} would not take over. Run: kube-syncer readiness --sync {{ $labels.sync }}"
+
       - alert: KubeSyncerWorkerErrors
         expr: sum by (namespace, sync) (increase(kube_syncer_failed_windows_total[2m])) > 0
         for: 3m

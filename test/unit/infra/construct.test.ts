@@ -236,6 +236,19 @@ describe('with every option', () => {
   });
 });
 
+test('only a standby that checks itself gets an alarm on its readiness', () => {
+  const standby = (name: string, more = {}) => ({
+    name,
+    source: sync.source,
+    target: { eks: 'dr' },
+    profile: 'standby',
+    ...more,
+  });
+  const assembly = syncer({ syncs: [sync, standby('dr'), standby('quiet', { readiness: { atAudit: false } })] });
+  const alarms = assembly.all('AWS::CloudWatch::Alarm').filter(({ MetricName }) => MetricName === 'ReadinessProblems');
+  expect(alarms).toMatchObject([{ Threshold: 0, Dimensions: expect.arrayContaining([{ Name: 'sync', Value: 'dr' }]) }]);
+});
+
 test("a topic without a policy keeps SNS's default one", () => {
   const assembly = synth(
     (stack) => new KubeSyncer(stack, 'Syncer', { syncs: [sync], alarmTopic: new Topic(stack, 'Topic') }),

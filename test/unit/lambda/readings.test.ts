@@ -5,8 +5,14 @@ import { statusOf } from '../../../lib/state/status.ts';
 const NOW = 10_000_000;
 const ago = (seconds: number) => NOW - seconds * 1000;
 
-function report(name: string, pods: object, control = {}) {
-  const checkpoint = { format: 1, beganAt: ago(3600), savedAt: ago(5), resources: { pods: { cursors: {}, ...pods } } };
+function report(name: string, pods: object, control = {}, more = {}) {
+  const checkpoint = {
+    format: 1,
+    beganAt: ago(3600),
+    savedAt: ago(5),
+    resources: { pods: { cursors: {}, ...pods } },
+    ...more,
+  };
   return { checkpoint, status: statusOf(name, checkpoint, { format: 1, ...control }, NOW) };
 }
 
@@ -26,4 +32,15 @@ test('no paused, promoted or unwatched sync keeps the shared alarms on, or hides
   ];
   expect(sharedReadings(reports, ['unwatched'], NOW)).toEqual({ Staleness: 20, Parked: 0, Held: 0 });
   expect(sharedReadings(reports, [], NOW)).toEqual({ Staleness: 9000, Parked: 3, Held: 2 });
+});
+
+test("a standby's problems are a reading once it has checked itself, and end with its promotion", () => {
+  const checked = { readiness: { at: ago(60), expiresAt: NOW, basis: '', problems: 4, first: [] } };
+  const problemsOf = (control: object, more: object) =>
+    readingsOf([report('a', {}, control, more)], NOW).ReadinessProblems;
+  expect([problemsOf({}, {}), problemsOf({}, checked), problemsOf({ promotedAt: 1 }, checked)]).toEqual([
+    undefined,
+    4,
+    0,
+  ]);
 });

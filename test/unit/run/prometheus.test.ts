@@ -22,7 +22,7 @@ const status = {
   stalenessSeconds: 2,
   parkedCount: 0,
   heldCount: 0,
-  readiness: { problems: 0 },
+  readiness: { problemCount: 0 },
 };
 const scrape = () => new Metrics(['a']).render([status]);
 
@@ -58,6 +58,7 @@ test.each([
   ['an object that is parked for a moment', { parked_objects: '0x5 1 0x25' }, []],
   ['one that stays parked', { parked_objects: '1x30' }, ['KubeSyncerParked']],
   ['a held delete', { held_deletes: '0x19 1x10' }, ['KubeSyncerHeld']],
+  ['a standby that would not take over', { readiness_problems: '0x19 3x10' }, ['KubeSyncerNotReady']],
   ['one failed window', { failed_windows_total: '0x5 1x25' }, []],
   ['windows that keep failing', { failed_windows_total: '0+12x30' }, ['KubeSyncerWorkerErrors']],
 ])('the rules, given %s', (_, series, firing) => {
