@@ -31,10 +31,11 @@ test.each(['mirror', 'standby'])('a %s carries on, and a relist of its copies wr
   expect((await sync.once()).status.inStep).toBe(true);
   expect((await readCheckpoint(sync.store, profile)).fingerprint).toBe(sync.fingerprint);
   if (profile === 'standby') {
-    // Its copies learn who manages their fields in the source, each by an update in place.
-    await resync(sync.store, profile);
-    await sync.inStep();
-    expect(sync.outcomes('created', 'recreated', 'deleted', 'parked', 'held')).toEqual([]);
+    // Its first run shelves the admission policy, and updates in place the copies that are now made differently.
+    const created = sync.outcomes('created').map(({ resource }) => resource);
+    expect(created).toEqual(Array(4).fill(expect.stringMatching(/\.admissionregistration\./)));
+    expect(await target.list('/api/v1/namespaces/kube-syncer-shelf/secrets')).toHaveLength(4);
+    expect(sync.outcomes('recreated', 'deleted', 'parked', 'held')).toEqual([]);
     expect((await target.get(deployment('shop/web'))).metadata.annotations).toHaveProperty(['kube-syncer/managers']);
     sync.events.length = 0;
     writes = await target.writes();

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { releaseHolds } from '../../../lib/failover/release.ts';
+import { releaseHolds } from '../../../lib/profiles/standby/promoted.ts';
 import { namesImmutableField } from '../../../lib/profiles/common/immutable.ts';
 import { HOLDS } from '../../../lib/profiles/standby/holds.ts';
 import { autoscaler } from '../../cluster/profiles/builders.ts';
