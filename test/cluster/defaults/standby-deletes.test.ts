@@ -33,7 +33,7 @@ test('the contents of a deleted Namespace or definition are held with it, whiche
   await source.createAll(namespace('shop'), contents, configMap('default/plain'));
   const resources = ['namespaces', 'configmaps', 'secrets', 'widgets.example.com'];
   // One sync watches the contents go. The other finds everything gone, in its lists.
-  const watching = standby({ resources });
+  const watching = standby({ resources, standby: { live: ['widgets.example.com'] } });
   const window = await watching.window();
   await eventually(async () => (await watching.status()).inStep && isThere(widget('default/w')));
 

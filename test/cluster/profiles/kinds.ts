@@ -227,7 +227,7 @@ export const KINDS: Record<string, KindCase> = {
     update: { spec: { ttlSecondsAfterFinished: 600 } },
     immutable: rollout,
     differs: ['spec.selector', ...jobUid.flatMap((key) => [`spec.template.metadata.labels.${key}`, `labels.${key}`])],
-    standby: ['spec.suspend'],
+    standby: ['spec.suspend', 'spec.ttlSecondsAfterFinished'],
   },
   'cronjobs.batch': {
     object: cronJob('shop/report', { status: { lastScheduleTime: TIME } }),
@@ -261,6 +261,7 @@ export const KINDS: Record<string, KindCase> = {
     immutable: { addressType: 'IPv6', endpoints: [{ addresses: ['2001:db8::1'] }] },
   },
   'ingresses.networking.k8s.io': {
+    standby: ['annotations.external-dns'],
     object: ingress('shop/web', { status: { loadBalancer: { ingress: [{ hostname: 'lb.example.com' }] } } }),
     update: { spec: { ingressClassName: 'edge', tls: [{ secretName: 'password' }] } },
   },

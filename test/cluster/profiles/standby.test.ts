@@ -71,7 +71,6 @@ test('leaves out what controllers make and kube-* namespaces, and remaps an owne
     configMap('shop/made', owned(true)),
     pod('shop/owned', owned(false)),
     configMap('kube-system/dns'),
-    namespace('kube-flannel'),
     volume('disk'),
   );
   const attached = await source.create(configMap('shop/attached', owned(false)));

@@ -68,7 +68,9 @@ describe.each(['mirror', 'standby'] as const)('%s', (profile) => {
   const uids = () => Promise.all(cases.map(async ([id, kind]) => [id, (await target.get(kind.object)).metadata.uid]));
 
   test('has a case or a documented exclusion for every kind that discovery lists', async () => {
-    expect((await servedKinds(source)).filter((id) => !KINDS[id] && !excluded.has(id))).toEqual([]);
+    // A live APIService without a backend would break discovery, so its case is among the shelf's tests.
+    const elsewhere = profile === 'standby' ? ['apiservices.apiregistration.k8s.io'] : [];
+    expect((await servedKinds(source)).filter((id) => !KINDS[id] && !excluded.has(id))).toEqual(elsewhere);
   });
 
   test('copies by default exactly the kinds that the manual does not leave out', async () => {
@@ -83,7 +85,9 @@ describe.each(['mirror', 'standby'] as const)('%s', (profile) => {
       '--feature-gates=AllBeta=true,DRADeviceTaints=true,PodCertificateRequest=true',
     ];
     const [from, to] = await Promise.all([privatePlane({ flags }), privatePlane({ flags })]);
-    const unknown = (await servedKinds(from)).filter((id) => !KINDS[id] && !PREVIEW_KINDS[id] && !excluded.has(id));
+    const unknown = (await servedKinds(from)).filter(
+      (id) => !KINDS[id] && !PREVIEW_KINDS[id] && !excluded.has(id) && !id.startsWith('apiservices.'),
+    );
     expect(unknown).toEqual([]);
     const objects = await from.createAll(Object.values(PREVIEW_KINDS));
     await briskSync(from, to, {

@@ -15,6 +15,7 @@ import {
   widget,
 } from '../../local/index.ts';
 import { problems } from '../harness.ts';
+import { object } from '../profiles/builders.ts';
 import { briskSync, erase } from '../profiles/support.ts';
 import { webhookConfiguration } from '../profiles/webhook.ts';
 
@@ -150,14 +151,24 @@ test('shelves webhooks by default, and takes one down only where it stops the ba
   for (const plane of [source, target]) {
     await plane.createAll(namespace('shop'), service('shop/hook'), hook('held', 'shop'), hook('own', 'platform'));
   }
-  await source.create(hook('new', 'shop'));
+  const backend = { namespace: 'shop', name: 'hook' };
+  const spec = {
+    group: 'stats.example.com',
+    version: 'v1',
+    groupPriorityMinimum: 1,
+    versionPriority: 1,
+    service: backend,
+  };
+  const api = object('apiregistration.k8s.io/v1', 'APIService', 'v1.stats.example.com', { spec });
+  await source.createAll(hook('new', 'shop'), api);
   const names = async () =>
     (await target.list('/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations')).map(
       ({ metadata }: Json) => metadata.name,
     );
   const sync = standby({ resources: ['default'], onConflict: 'skip' });
   await sync.inStep();
-  expect(Object.keys(await shelfOf(target)).sort()).toEqual(['held', 'new', 'own']);
+  expect(Object.keys(await shelfOf(target)).sort()).toEqual(['held', 'new', 'own', 'v1.stats.example.com']);
+  expect(await target.find(api)).toBeUndefined();
   expect(await names()).toEqual(['held', 'own']);
 
   const adopting = sync.with({ onConflict: 'adopt' });

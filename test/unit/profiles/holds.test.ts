@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { releaseHolds } from '../../../lib/profiles/standby/promoted.ts';
 import { namesImmutableField } from '../../../lib/profiles/common/immutable.ts';
 import { HOLDS } from '../../../lib/profiles/standby/holds.ts';
+import { releaseHolds } from '../../../lib/profiles/standby/promoted.ts';
 import { autoscaler } from '../../cluster/profiles/builders.ts';
 import { deployment } from '../../local/index.ts';
 
