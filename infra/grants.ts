@@ -35,7 +35,7 @@ export function excuseWildcard(role: IRole, resource: string, reason: string): v
 }
 
 /** Allows the worker what one sync's clusters, plugins and recording need. */
-export function grantSync(role: IRole, sync: SyncInput): void {
+export function grantSync(role: IRole, sync: SyncInput, encryptionKey?: IKey): void {
   const stack = Stack.of(role);
   for (const { eks, region, roleArn, secret } of [sync.source, sync.target]) {
     if (roleArn) allow(role, ['sts:AssumeRole'], [roleArn]);
@@ -45,7 +45,7 @@ export function grantSync(role: IRole, sync: SyncInput): void {
     } else if (secret) allow(role, ['secretsmanager:GetSecretValue'], secretArns(stack, secret));
   }
   for (const { lambda } of sync.plugins ?? []) if (lambda) allow(role, ['lambda:InvokeFunction'], [lambda]);
-  if (sync.record) grantRecording(role, sync.record);
+  if (sync.record) grantRecording(role, sync.record, encryptionKey);
 }
 
 /** A full ARN ends in six random characters, which a name or a partial ARN lacks. The two cannot be told apart. */
@@ -56,22 +56,19 @@ function secretArns(stack: Stack, secret: string): string[] {
   return [stack.formatArn({ ...named, arnFormat: ArnFormat.COLON_RESOURCE_NAME })];
 }
 
-function grantRecording(role: IRole, { s3: url = '', keep, kmsKey }: NonNullable<SyncInput['record']>): void {
+function grantRecording(role: IRole, record: NonNullable<SyncInput['record']>, encryptionKey?: IKey): void {
+  // The bucket may have the construct's own key as its default.
+  const { s3: url = '', keep, kmsKey = encryptionKey?.keyArn } = record;
   const place = url.slice('s3://'.length).replace(/\/+$/, '');
   const s3 = `arn:${Stack.of(role).partition}:s3:::`;
-  const segments = `${s3}${place}/*`;
+  const [bucket, segments] = [s3 + place.split('/')[0], `${s3}${place}/*`];
   allow(role, ['s3:GetObject', 's3:PutObject', ...(keep ? ['s3:DeleteObject'] : [])], [segments]);
-  if (kmsKey) allowRecordingKey(role, kmsKey);
+  // A bucket's URL does not say its region. S3 names the object to KMS or, with a bucket key, the bucket.
+  const StringLike = { 'kms:ViaService': 's3.*.amazonaws.com', 'kms:EncryptionContext:aws:s3:arn': [bucket, segments] };
+  if (kmsKey) allow(role, ['kms:Decrypt', 'kms:GenerateDataKey'], [kmsKey], { StringLike });
   // Not narrowed to the prefix: without it, S3 answers a read of a missing object with 403 rather than 404.
-  allow(role, ['s3:ListBucket'], [s3 + place.split('/')[0]]);
+  allow(role, ['s3:ListBucket'], [bucket]);
   excuseWildcard(role, segments, 'Each segment of a recording is a new object under this prefix.');
-}
-
-/** Through S3 in any region, since a bucket's URL does not say which it is in. */
-export function allowRecordingKey(role: IRole, keyArn: string): void {
-  allow(role, ['kms:Decrypt', 'kms:GenerateDataKey'], [keyArn], {
-    StringLike: { 'kms:ViaService': 's3.*.amazonaws.com' },
-  });
 }
 
 /** What Lambda itself does in the worker's name to attach it to a VPC. */

@@ -13,7 +13,7 @@ import { ANNOUNCED_PREFIX } from '../lib/state/records.ts';
 import { addAccessEntries } from './access-entries.ts';
 import { deliverValues } from './deferred-values.ts';
 import { cautions, checkDeployable, concurrencyCaution, LAMBDA_LIMIT_MS } from './deployable.ts';
-import { allow, allowRecordingKey, grantSync, grantVpcAccess } from './grants.ts';
+import { allow, grantSync, grantVpcAccess } from './grants.ts';
 import { Monitoring } from './monitoring.ts';
 import { DEFAULT_MEMORY_MB, DEFAULT_REMOVAL_POLICY, DISPATCHER_MEMORY_MB, type KubeSyncerProps } from './props.ts';
 import { addSchedule } from './schedule.ts';
@@ -127,12 +127,9 @@ export class KubeSyncer extends Construct implements IConnectable, IGrantable {
     });
     const { role } = worker;
     allow(role, ['dynamodb:PutItem'], [shared.table.tableArn]);
-    for (const sync of syncs) grantSync(role, sync);
+    for (const sync of syncs) grantSync(role, sync, props.encryptionKey);
     if (vpc) grantVpcAccess(role);
     // No worker exists, to be refused and set off an alarm, until the clusters know it.
-    // The bucket may have the stack's one customer key as its default.
-    const mayUseOwnKey = props.encryptionKey && syncs.some(({ record }) => record && !record.kmsKey);
-    if (mayUseOwnKey) allowRecordingKey(role, props.encryptionKey.keyArn);
     if (props.accessEntries)
       worker.function.node.defaultChild?.node.addDependency(...addAccessEntries(this, role.roleArn, syncs));
     return worker;

@@ -20,7 +20,7 @@ function deployed(record, keyProp?: string) {
   return { actions: statements.flatMap(({ Action }) => Action), throughS3 };
 }
 
-test('the worker may delete segments only with keep, and use a customer key only through S3', () => {
+test('the worker may delete segments only with keep, and use a customer key only through S3 and for its recording', () => {
   const plain = deployed({ s3: 's3://backups/prod' });
   expect(plain.actions).not.toContain('s3:DeleteObject');
   expect(plain.throughS3).toEqual([]);
@@ -28,6 +28,9 @@ test('the worker may delete segments only with keep, and use a customer key only
     const { actions, throughS3 } = deployed({ s3: 's3://backups/prod', keep: '30d' }, keyProp);
     expect(actions).toContain('s3:DeleteObject');
     expect(throughS3).toMatchObject([{ Action: ['kms:Decrypt', 'kms:GenerateDataKey'], Resource: KEY }]);
+    expect(JSON.stringify(throughS3[0].Condition.StringLike['kms:EncryptionContext:aws:s3:arn'])).toMatch(
+      /:::backups".*:::backups\/prod\/\*"/,
+    );
   }
 });
 
