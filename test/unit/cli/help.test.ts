@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { runCli } from '../../local/index.ts';
 
-const WITHOUT_SYNCS = ['simulate', 'sandbox'];
+const WITHOUT_SYNCS = ['history', 'simulate', 'sandbox'];
 
 test('every command has help with examples and the shared flags, and a section in the manual', async () => {
   const { stdout, code } = await runCli(['--help']);
