@@ -74,6 +74,7 @@ export class Player {
       await this.#placer.offerAll(now);
     }
     await this.target.allHeard();
+    await this.target.pods.allBound();
     this.#waiting.clear();
     return { start: this.span.start, end: this.span.end, nodes: this.#ledger.nodes, pods: this.#ledger.pods };
   }

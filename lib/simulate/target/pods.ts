@@ -24,7 +24,9 @@ const LONG_GRACE_SECONDS = 3600;
 export interface Copy extends ObjectName {
   uid?: string;
   version?: string;
+  /** Set as soon as the scheduler begins to bind it, so that other work need not wait for that write. */
   node?: string;
+  isBound?: boolean;
   /** The scheduler's message, once it has turned the Pod away. */
   refusal?: string;
   /** It has preempted others on this Node. */
@@ -52,9 +54,11 @@ export class TargetPods {
     return this.activity.follow(this.cluster, PODS, (event) => this.#observe(event));
   }
 
-  hear(heard: Heard, key: Key): void {
+  hear(heard: Heard, key: Key, node: string): void {
     const copy = this.#copies.get(key);
-    if (copy) copy.heard[heard] = (copy.heard[heard] ?? 0) + 1;
+    if (!copy) return;
+    copy.heard[heard] = (copy.heard[heard] ?? 0) + 1;
+    if (heard === 'binds') copy.node = node;
   }
 
   /** The API server's message where it refuses the Pod. It may change `body`. */
@@ -86,6 +90,11 @@ export class TargetPods {
     return this.#inBackground(this.activity.heard('a bound Pod', () => Boolean(copy.heard.added)));
   }
 
+  /** Throws unless every Pod that was taken to be placed has been bound. */
+  async allBound(): Promise<void> {
+    for (const copy of this.#copies.values()) if (copy.node && !copy.isBound) await this.#bound(copy);
+  }
+
   /** Takes a Pod that was turned away out of the scheduler's queue. False if it has been bound after all. */
   async withdraw(copy: Copy): Promise<boolean> {
     for (let { version } = copy; !copy.node; { version } = copy) {
@@ -114,7 +123,9 @@ export class TargetPods {
   /** Frees a bound Pod's room. */
   remove(copy: Copy): Promise<void> {
     this.victims.delete(copy);
-    const removing = this.#delete(copy, 0).then(() => this.#forget(copy, () => Boolean(copy.heard.removed)));
+    const removing = this.#bound(copy)
+      .then(() => this.#delete(copy, 0))
+      .then(() => this.#forget(copy, () => Boolean(copy.heard.removed)));
     return this.#inBackground(removing);
   }
 
@@ -171,10 +182,15 @@ export class TargetPods {
   }
 
   async #update(copy: Copy, write: () => Promise<unknown>): Promise<void> {
+    await this.#bound(copy);
     // Its delete may follow at once, and must not overtake it.
     await write();
     const expected = ++copy.updates;
     await this.#inBackground(this.activity.heard("a Pod's update", () => (copy.heard.updated ?? 0) >= expected));
+  }
+
+  #bound(copy: Copy): Promise<void> {
+    return this.activity.heard('a binding succeed', () => copy.isBound === true);
   }
 
   async #forget(copy: Copy, isHeard: () => boolean): Promise<void> {
@@ -196,7 +212,9 @@ export class TargetPods {
     const condition = scheduledCondition(pod);
     const isRefused = condition?.status === 'False' && condition.reason !== 'SchedulingGated';
     copy.version = pod.metadata.resourceVersion;
-    copy.node = podSpec(pod).nodeName;
+    const { nodeName } = podSpec(pod);
+    copy.node = nodeName ?? copy.node;
+    copy.isBound = nodeName !== undefined;
     copy.refusal = isRefused ? (condition.message ?? condition.reason ?? '') : undefined;
     copy.nominated = isRefused ? podStatus(pod).nominatedNodeName : undefined;
     if (copy.node && disruptionOf(pod) === 'PreemptionByScheduler' && pod.metadata.deletionTimestamp)

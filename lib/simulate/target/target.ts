@@ -85,7 +85,9 @@ export class Target {
   #hear(line: string): void {
     const event = parseLogLine(line);
     if (!event) return;
-    (event.heard.startsWith('node-') ? this.objects : this.pods).hear(event.heard, event.key);
+    const { heard, pod, node = '' } = event;
+    if (pod) this.pods.hear(heard, pod, node);
+    else this.objects.hear(heard, node);
     this.activity.notify();
   }
 }
