@@ -17,7 +17,7 @@ import { requireJudgeable } from './report/limits.ts';
 import { buildSimulationReport, type SimulationReport } from './report/report.ts';
 import { findFit } from './what-if/fit.ts';
 import { withLoad } from './what-if/load.ts';
-import { Pool } from './what-if/pool.ts';
+import { Pool, peakOf } from './what-if/pool.ts';
 import { withoutNodes } from './what-if/without-nodes.ts';
 
 export interface NodeSelector {
@@ -98,9 +98,19 @@ export async function simulate(options: SimulateOptions): Promise<SimulationRepo
       const { name } = candidate;
       if (options.fit && whatIf.pool) {
         const { pool } = whatIf;
+        // The reference still has the Nodes that --without-nodes takes away.
+        const matched = new Set(nodesMatching(options.fit, recorded));
         const { nodes, runs, note } = await findFit({ ...options, pool, reference, run, steps: whatIf.steps });
         if (note) onNote(`${name}: ${note}`);
-        contenders.push({ name, runs, fit: { selector: options.fit.text, nodes, recorded: pool.peak } });
+        contenders.push({
+          name,
+          runs,
+          fit: {
+            selector: options.fit.text,
+            nodes,
+            recorded: peakOf(recorded.nodes.filter(({ name }) => matched.has(name))),
+          },
+        });
         continue;
       }
       const runs: Figures[] = [];

@@ -80,7 +80,7 @@ const hasObjects = (): boolean => true;
 async function startsWithEvent(part: Part): Promise<boolean> {
   try {
     for await (const { lines } of readLines(part.open(), part.name)) {
-      return /^\{\s*"(time|event|resource|kubeSyncer)"/.test(lines[0]?.text ?? '');
+      return /^\[?\{\s*"(time|event|resource|kubeSyncer)"/.test(lines[0]?.text ?? '');
     }
   } catch (error) {
     // A dump may be one line, longer than any of a recording. Its own reader reports what else is wrong.

@@ -35,7 +35,7 @@ const specOf = (object: KubeObject): NodeSpec => (object.spec ?? {}) as NodeSpec
 
 /** The Nodes that `--fit` chooses, as a pool of any fixed size. */
 export class Pool {
-  /** The most that the input has at one time. */
+  /** The most that it has at one time. */
   readonly peak: number;
   /** What each kind of Node in the pool offers. */
   readonly sizes: Resources[];
@@ -83,7 +83,7 @@ export class Pool {
   }
 }
 
-function peakOf(spans: NodeSpan[]): number {
+export function peakOf(spans: NodeSpan[]): number {
   const changes = spans.flatMap(({ from, to = Number.MAX_VALUE }) => [
     { at: from, by: 1 },
     { at: to, by: -1 },
