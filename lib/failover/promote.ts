@@ -57,7 +57,7 @@ class Promotion {
     const { sync, target, dryRun = false } = this.options;
     const { clock } = this;
     this.state = await this.unlessForced(readKnownState(this.store, sync.name, target));
-    const found = await survey({ ...this.options, checkpoint: this.state?.checkpoint });
+    const found = await survey({ ...this.options, checkpoint: this.state?.checkpoint, withBodies: !dryRun });
     this.sourceIds = this.chooseSources(found);
     const ours = found.copies.filter(({ sourceId }) => sourceId && this.sourceIds.includes(sourceId));
     if (ours.length === 0 && !found.copies.some(({ state }) => state === 'started')) this.explainEmptiness(found);
@@ -95,7 +95,10 @@ class Promotion {
     const checkpoint = stopped?.checkpoint ?? this.state?.checkpoint;
     const freshness = freshnessOf(sync.name, checkpoint, stopped?.promotedAt ?? clock.now());
     try {
-      const done = await this.promoteAll(plan.namespaces, checkpoint, stopped !== undefined);
+      // With no worker since the state was read, there is no new copy that a second survey could find.
+      const hadWorker = !stopped || checkpoint?.lease || checkpoint?.savedAt !== this.state?.checkpoint.savedAt;
+      const isCurrent = !hadWorker && !plan.namespaces;
+      const done = await this.promoteAll(plan.namespaces, checkpoint, !!stopped, isCurrent ? found : undefined);
       const isRecovered = this.options.wait && done.failures.length + done.notReady.length === 0;
       const recoverySeconds = isRecovered ? Math.round((clock.now() - began) / 100) / 10 : null;
       return { ...rehearsal, ...freshness, ...done, recoverySeconds };
@@ -109,7 +112,12 @@ class Promotion {
   }
 
   /** Promotes until a survey finds no copy but those that are left out or refused, or a stage runs out of time. */
-  private async promoteAll(namespaces: string[] | undefined, checkpoint: Checkpoint | undefined, isStopped: boolean) {
+  private async promoteAll(
+    namespaces: string[] | undefined,
+    checkpoint: Checkpoint | undefined,
+    isStopped: boolean,
+    surveyed?: Survey,
+  ) {
     const { target, sync, wait = false, onProgress } = this.options;
     const { clock, sourceIds } = this;
     const timeoutMs = this.options.timeoutMs ?? (wait ? STAGE_TIMEOUT_MS : BACKEND_TIMEOUT_MS);
@@ -120,7 +128,7 @@ class Promotion {
     if (namespaces) await markParts(target, sync.name, namespaces);
 
     for (let pass = 1; ; pass++) {
-      const found = await survey(options);
+      const found = (pass === 1 && surveyed) || (await survey(options));
       const plan = await planPromotion(options, found);
       const left = unpromoted(plan);
       const isOver = pass > 1 && (!left.some(runner.isDue) || runner.unready.size > 0 || pass > MOST_PASSES);
