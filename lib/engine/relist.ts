@@ -40,6 +40,9 @@ export async function serveLists(tools: ListTools, channel: Channel, signal: Abo
       if (!channel.lists.unfinished) channel.parking.stopExpecting('parked');
     } catch (error) {
       if (signal.aborted || tools.endsWindow(error)) return;
+      // The next try begins at the oldest page with unfinished keys, so those in hand are given a moment.
+      const patientUntil = tools.clock.now() + tools.timing.drainMs;
+      await tools.conditions.until(() => !list.progress.isPinned || tools.clock.now() >= patientUntil, signal);
       const failure = { side: relist.side, error };
       channel.lists.fail(failure);
       if (relist.side === 'source' && channel.spec.optional && hasCode(error, 403)) channel.lists.forbid();
