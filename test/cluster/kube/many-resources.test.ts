@@ -20,7 +20,7 @@ test.runIf(process.env.KUBE_SYNCER_SOAK === '1')(
     const { cwd } = project(syncOf(source, target, { profile: 'mirror', resources }));
     const limited = ['-c', 'cd "$0" && ulimit -n 1024 && exec "$@"', cwd, process.execPath, await cliPath(), 'run'];
     const run = startDaemon('/bin/sh', limited, `${cwd}/log`);
-    onTestFinished(run.stop);
+    onTestFinished(() => run.stop());
     const allCopied = async () => {
       for (const object of objects) await eventually(() => target.get(object), { timeoutMs: 120_000 });
     };

@@ -20,10 +20,9 @@ const blocks = pages.flatMap((page) => {
 });
 const files = docs.filter((path) => /\.ya?ml$/.test(path)).map((place) => ({ place, yaml: read(place) }));
 
-// Kubernetes objects and CI workflows are the only other YAML that the manual shows.
-const examples = [...blocks, ...files].filter(
-  ({ yaml }) => !/^ *(apiVersion|jobs):/m.test(yaml) || /^syncs:/m.test(yaml),
-);
+// The manual's other YAML is Kubernetes objects, CI workflows, alert rules and prices by instance type.
+const OTHER_YAML = /^ *(apiVersion|jobs):|^groups:|^[\w.-]+: \$?\d+\.\d+$/m;
+const examples = [...blocks, ...files].filter(({ yaml }) => !OTHER_YAML.test(yaml) || /^syncs:/m.test(yaml));
 
 const minimal = { name: 'example', source: { kubeconfig: 's.yaml' }, target: { kubeconfig: 't.yaml' } };
 

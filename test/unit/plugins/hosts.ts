@@ -26,7 +26,7 @@ export const examples = {
     const dir = tempDir('grpc');
     const grpc = `unix:${join(dir, 's')}`;
     const server = startDaemon(process.execPath, [join(EXAMPLES, 'grpc/server.mjs'), PROTO, grpc], join(dir, 'log'));
-    onTestFinished(server.stop);
+    onTestFinished(() => server.stop());
     await server.ready(() => server.log().includes('listening'));
     return { grpc };
   },
