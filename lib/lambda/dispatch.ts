@@ -5,12 +5,13 @@ import { DynamoStore } from '../aws/dynamo-store.ts';
 import { inParallel } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
 import type { SyncConfig } from '../config/types.ts';
+import { levelsOf, type Report } from '../run/measures.ts';
 import { statusOf } from '../state/status.ts';
 import { isDue, readState } from '../state/sync-state.ts';
 import { announce } from './announce.ts';
 import { ENV, MOST_SYNCS_ALARMED_SINGLY } from './contract.ts';
 import { type Deployment, requiredEnv, syncNamed } from './deployment.ts';
-import { type Report, readingsOf, sharedReadings } from './readings.ts';
+import { sharedReadings } from './readings.ts';
 import { type Invocation, Telemetry } from './telemetry.ts';
 import type { WorkOrder } from './work.ts';
 
@@ -71,7 +72,7 @@ export async function dispatch(
       if (!checkpoint) return;
       const status = statusOf(sync.name, checkpoint, control, now);
       reports.push({ status, checkpoint });
-      telemetry.publish(readingsOf([{ status, checkpoint }], now));
+      telemetry.publish(levelsOf([{ status, checkpoint }], now));
       if (eventBus) await announce(status, store, eventBus);
     } catch (error) {
       failed(error);

@@ -1,34 +1,36 @@
 # Alert rules for "kube-syncer run --listen". They match the construct's alarms.
-# Every replica reports each sync, so each rule takes the worst of them.
 groups:
   - name: kube-syncer
     rules:
+      # A replica that cannot read the state goes by an older one, so the lowest reading is the true one.
       - alert: KubeSyncerStale
-        expr: >-
-          max by (namespace, sync) (kube_syncer_staleness_seconds) > 300
-          unless on (namespace, sync) kube_syncer_phase{phase=~"paused|promoted"} == 1
+        expr: min by (namespace, sync) (kube_syncer_staleness_seconds) > 300
         for: 3m
         labels: { severity: critical }
         annotations:
           summary: "Sync {{ $labels.sync }} is behind its source. Run: kube-syncer status --sync {{ $labels.sync }}"
 
-      # A sync has no staleness until its first copy is in, which takes minutes for a large cluster.
       - alert: KubeSyncerStalenessUnknown
         expr: >-
-          max by (namespace, sync) (kube_syncer_holds_lease)
+          group by (namespace, sync) (kube_syncer_holds_lease)
           unless on (namespace, sync) kube_syncer_staleness_seconds
-          unless on (namespace, sync) kube_syncer_phase{phase=~"paused|promoted"} == 1
-        for: 15m
-        labels: { severity: critical }
-        annotations:
-          summary: "Sync {{ $labels.sync }} has no whole copy, or no state. Run: kube-syncer doctor --sync {{ $labels.sync }}"
-
-      - alert: KubeSyncerDown
-        expr: absent(kube_syncer_holds_lease)
         for: 3m
         labels: { severity: critical }
         annotations:
-          summary: No kube-syncer process reports.
+          summary: "Sync {{ $labels.sync }} has no state that can be read. Run: kube-syncer doctor --sync {{ $labels.sync }}"
+
+      # The second part finds an installation that has fallen silent while another still reports.
+      - alert: KubeSyncerDown
+        expr: >-
+          absent(kube_syncer_holds_lease)
+          or (
+            group by (namespace) (present_over_time(kube_syncer_holds_lease[1d]))
+            unless on (namespace) kube_syncer_holds_lease
+          )
+        for: 3m
+        labels: { severity: critical }
+        annotations:
+          summary: "No kube-syncer process reports{{ with $labels.namespace }} in {{ . }}{{ end }}."
 
       # An object that waits a moment for its dependency is parked too, and needs nobody.
       - alert: KubeSyncerParked
@@ -50,9 +52,20 @@ groups:
         annotations:
           summary: "Standby {{ $labels.sync }} would not take over. Run: kube-syncer readiness --sync {{ $labels.sync }}"
 
+      # The next try makes up for one mishap, so these two wait for a second within 40 minutes.
       - alert: KubeSyncerWorkerErrors
-        expr: sum by (namespace, sync) (increase(kube_syncer_failed_windows_total[2m])) > 0
-        for: 3m
+        expr: >-
+          count_over_time(
+            group by (namespace, sync) (
+              kube_syncer_failed_windows_total > kube_syncer_failed_windows_total offset 1m
+            )[40m:1m]
+          ) >= 2
         labels: { severity: warning }
         annotations:
           summary: "Sync {{ $labels.sync }} keeps failing. Its log says why."
+
+      - alert: KubeSyncerRestarts
+        expr: max by (namespace) (changes(kube_syncer_start_time_seconds[40m])) >= 2
+        labels: { severity: warning }
+        annotations:
+          summary: A kube-syncer process keeps restarting, as when it runs out of memory.

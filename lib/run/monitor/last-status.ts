@@ -1,8 +1,9 @@
 import { systemClock } from '../../base/clock.ts';
 import type { Checkpoint, Control } from '../../state/records.ts';
-import { type SyncStatus, statusOf } from '../../state/status.ts';
+import { statusOf } from '../../state/status.ts';
 import type { Store } from '../../state/store.ts';
 import { readState } from '../../state/sync-state.ts';
+import type { Report } from '../measures.ts';
 
 /** However often anyone scrapes, the state is read no more often than this. */
 const FRESH_MS = 1000;
@@ -13,7 +14,7 @@ const PATIENCE_MS = 2000;
  * Reads a sync's status for a scrape. While the store is down it goes by the last state that it read, so that staleness
  * grows, and "in step" is not said.
  */
-export function statusReader(store: Store, name: string): () => Promise<SyncStatus | undefined> {
+export function statusReader(store: Store, name: string): () => Promise<Report | undefined> {
   let last: [Checkpoint | undefined, Control] | undefined;
   let isCurrent = false;
   let reading: Promise<void> | undefined;
@@ -33,7 +34,8 @@ export function statusReader(store: Store, name: string): () => Promise<SyncStat
     const answered = new AbortController();
     await Promise.race([reading, systemClock.sleep(PATIENCE_MS, answered.signal)]);
     answered.abort();
-    const status = last?.[0] && statusOf(name, last[0], last[1], Date.now());
-    return status && { ...status, inStep: status.inStep && isCurrent };
+    if (!last?.[0]) return undefined;
+    const status = statusOf(name, last[0], last[1], Date.now());
+    return { checkpoint: last[0], status: { ...status, inStep: status.inStep && isCurrent } };
   };
 }

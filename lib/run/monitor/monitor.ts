@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import type { SyncEvent } from '../../engine/types.ts';
-import type { SyncStatus } from '../../state/status.ts';
 import type { Store } from '../../state/store.ts';
+import type { Report } from '../measures.ts';
 import type { Activity } from '../sync.ts';
 import { cannotListen, parseListenAddress } from './address.ts';
 import { statusReader } from './last-status.ts';
@@ -22,7 +22,7 @@ interface Answer {
 export class Monitor {
   readonly #metrics: Metrics;
   readonly #activities: Map<string, Activity>;
-  readonly #readers: (() => Promise<SyncStatus | undefined>)[];
+  readonly #readers: (() => Promise<Report | undefined>)[];
   readonly #server: Server;
 
   /** `stores` has the store of each sync, by its name. */
@@ -72,8 +72,8 @@ export class Monitor {
         return { status: all.some(([, activity]) => UNREADY.includes(activity)) ? 503 : 200, text };
       }
       case '/metrics': {
-        const statuses = await Promise.all(this.#readers.map((read) => read()));
-        const text = await this.#metrics.render(statuses.filter((status) => status !== undefined));
+        const reports = await Promise.all(this.#readers.map((read) => read()));
+        const text = await this.#metrics.render(reports.filter((report) => report !== undefined));
         return { status: 200, text, type: this.#metrics.registry.contentType };
       }
       default:

@@ -69,7 +69,9 @@ test('clusters that are down at the start are waited for, and hold up no other s
   expect(await server.get('/healthz')).toMatchObject({ status: 200 });
   const metrics = await server.metrics();
   expect(metrics['failed_windows_total{sync="b"}']).toBeGreaterThan(0);
-  expect(Object.keys(metrics).filter((name) => /^staleness.*"[ab]"/.test(name))).toEqual([]);
+  // The state of `a` says that it has never reached its source. That of `b` lies in the target that is down.
+  expect(metrics).toMatchObject({ 'staleness_seconds{sync="a"}': expect.any(Number), 'in_step{sync="a"}': 0 });
+  expect(metrics['staleness_seconds{sync="b"}']).toBeUndefined();
 
   toSource.clearRules();
   expect(await server.becomes('a: running\nb: failing\nc: running')).toBe(503);

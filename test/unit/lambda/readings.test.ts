@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { readingsOf, sharedReadings } from '../../../lib/lambda/readings.ts';
+import { sharedReadings } from '../../../lib/lambda/readings.ts';
+import { levelsOf } from '../../../lib/run/measures.ts';
 import { statusOf } from '../../../lib/state/status.ts';
 
 const NOW = 10_000_000;
@@ -17,8 +18,8 @@ function report(name: string, pods: object, control = {}, more = {}) {
 }
 
 test('a long first copy is not stale while it goes on, but one that fails is', () => {
-  expect(readingsOf([report('a', { list: {} })], NOW).Staleness).toBe(5);
-  expect(readingsOf([report('a', { list: {}, error: 'forbidden' })], NOW).Staleness).toBe(3600);
+  expect(levelsOf([report('a', { list: {} })], NOW).Staleness).toBe(5);
+  expect(levelsOf([report('a', { list: {}, error: 'forbidden' })], NOW).Staleness).toBe(3600);
 });
 
 test('no paused, promoted or unwatched sync keeps the shared alarms on, or hides the others', () => {
@@ -37,7 +38,7 @@ test('no paused, promoted or unwatched sync keeps the shared alarms on, or hides
 test("a standby's problems are a reading once it has checked itself, and end with its promotion", () => {
   const checked = { readiness: { at: ago(60), expiresAt: NOW, basis: '', problems: 4, first: [] } };
   const problemsOf = (control: object, more: object) =>
-    readingsOf([report('a', {}, control, more)], NOW).ReadinessProblems;
+    levelsOf([report('a', {}, control, more)], NOW).ReadinessProblems;
   expect([problemsOf({}, {}), problemsOf({}, checked), problemsOf({ promotedAt: 1 }, checked)]).toEqual([
     undefined,
     4,

@@ -24,7 +24,7 @@ const status = {
   heldCount: 0,
   readiness: { problemCount: 0 },
 };
-const scrape = () => new Metrics(['a']).render([status]);
+const scrape = () => new Metrics(['a']).render([{ status, checkpoint: { readiness: {} } }]);
 
 test('promtool accepts the metrics and the rules', async () => {
   expect(promtool(['check', 'metrics'], await scrape())).toEqual({ code: 0, output: '' });
@@ -39,21 +39,34 @@ test('every measure on CloudWatch, and every one that a rule reads, is served', 
     expect(text).toMatch(new RegExp(`^kube_syncer_${name}\\w*\\{.*sync="a"`, 'm'));
 });
 
+test('a first copy is as stale as on CloudWatch: from its last checkpoint, or from its start if it fails', async () => {
+  const checkpoint = { beganAt: Date.now() - 36_000_000, savedAt: Date.now() };
+  const hoursBehind = async (phase: string) => {
+    const listing = { ...status, stalenessSeconds: null, resources: [{ phase }] };
+    const text = await new Metrics(['a']).render([{ status: listing, checkpoint }]);
+    return Math.round(Number(/^kube_syncer_staleness_seconds\S+ (.*)/m.exec(text)?.[1]) / 3600);
+  };
+  expect([await hoursBehind('listing'), await hoursBehind('failing')]).toEqual([0, 10]);
+});
+
 const HEALTHY = {
   holds_lease: '1x30',
   staleness_seconds: '5x30',
   parked_objects: '0x30',
   held_deletes: '0x30',
   failed_windows_total: '0x30',
+  start_time_seconds: '7x30',
 };
 const paused = { 'phase{phase="paused",sync="a"}': '1x30' };
 
 test.each([
   ['a sync in step', {}, []],
   ['one that falls behind', { staleness_seconds: '0+60x30' }, ['KubeSyncerStale']],
-  ['one that is paused', { staleness_seconds: '0+60x30', ...paused }, []],
-  ['a first copy of ten minutes', { staleness_seconds: '_x10 5x20' }, []],
-  ['a first copy that never ends', { staleness_seconds: '_x30' }, ['KubeSyncerStalenessUnknown']],
+  ['one that is left paused', { staleness_seconds: '0+60x30', ...paused }, ['KubeSyncerStale']],
+  ['one replica that cannot read the state', { 'staleness_seconds{pod="b",sync="a"}': '0+60x30' }, []],
+  ['a first start', { staleness_seconds: '_x2 5x28' }, []],
+  ['a state that cannot be read', { staleness_seconds: '_x30' }, ['KubeSyncerStalenessUnknown']],
+  ['one of two installations gone', { 'holds_lease{namespace="b",sync="b"}': '1 stale' }, ['KubeSyncerDown']],
   ['no process', { holds_lease: '_x30', staleness_seconds: '_x30' }, ['KubeSyncerDown']],
   ['an object that is parked for a moment', { parked_objects: '0x5 1 0x25' }, []],
   ['one that stays parked', { parked_objects: '1x30' }, ['KubeSyncerParked']],
@@ -61,6 +74,9 @@ test.each([
   ['a standby that would not take over', { readiness_problems: '0x19 3x10' }, ['KubeSyncerNotReady']],
   ['one failed window', { failed_windows_total: '0x5 1x25' }, []],
   ['windows that keep failing', { failed_windows_total: '0+12x30' }, ['KubeSyncerWorkerErrors']],
+  ['a window that fails every ten minutes', { failed_windows_total: '0x5 1x10 2x15' }, ['KubeSyncerWorkerErrors']],
+  ['one restart', { start_time_seconds: '7x5 8x25' }, []],
+  ['a process that keeps crashing', { start_time_seconds: '7x5 8x10 9x15' }, ['KubeSyncerRestarts']],
 ])('the rules, given %s', (_, series, firing) => {
   const input_series = Object.entries({ ...HEALTHY, ...series }).map(([name, values]) => ({
     series: `kube_syncer_${name}${name.includes('{') ? '' : '{sync="a"}'}`,
@@ -79,7 +95,8 @@ test('while the store is down, staleness grows and a sync is not said to be in s
   const store = new FolderStore(tempDir('state'));
   const resources = { pods: { cursors: {}, listed: true, currentAt: Date.now() } };
   await store.put(checkpointKey('a'), toStored({ format: 1, sourceId: 'x', resources }), undefined);
-  const read = statusReader(store, 'a');
+  const report = statusReader(store, 'a');
+  const read = async () => (await report()).status;
   const before = await read();
   expect(before.inStep).toBe(true);
   store.get = () => Promise.reject(new Error('down'));
