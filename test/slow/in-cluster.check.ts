@@ -36,7 +36,8 @@ test('the manifests run a standby in a restricted namespace, through the loss of
   expect(shell('kubectl apply --warnings-as-errors -f -', target, printed.stdout)).toContain(
     'deployment.apps/kube-syncer created',
   );
-  shell(printed.stderr.slice(printed.stderr.indexOf('  kubectl -n')), target);
+  // The printed command names its cluster, whichever the shell has.
+  shell(printed.stderr.slice(printed.stderr.indexOf('  kubectl --kubeconfig')), source);
 
   await target.startControllers();
   const api = '/api/v1/namespaces/kube-syncer';

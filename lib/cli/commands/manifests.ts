@@ -26,6 +26,8 @@ interface ManifestsFlags extends SharedFlags {
 
 /** The most that a ConfigMap holds. */
 const MOST_CONFIG_BYTES = 1024 * 1024;
+/** A plain `kubectl apply` repeats an object in an annotation, which holds 256 KiB. */
+const MOST_APPLIED_BYTES = 250 * 1024;
 
 const note = (text: string): void => warn(`note: ${text}`);
 const ownSides = (sync: SyncConfig): Side[] =>
@@ -61,8 +63,8 @@ async function manifests(flags: ManifestsFlags): Promise<void> {
   }
   const grants = (await Promise.all(syncs.map((sync) => grantsFor(sync, state, namespace, flags)))).flat();
   const [account, ...workload] = workloadObjects({ namespace, image, config, usesAccount: grants.length > 0 });
-  printObjects([...(namespace === NAME ? [ownNamespace()] : []), account, ...grants, ...workload], flags);
-  noteWhatIsLeft(syncs, state, namespace, config);
+  printObjects([...(flags.namespace === undefined ? [ownNamespace()] : []), account, ...grants, ...workload], flags);
+  noteWhatIsLeft(syncs, state, config, flags);
 }
 
 function sharedState(state: string | undefined, namespace: string): string {
@@ -94,17 +96,25 @@ function usesAws({ source, target, record, plugins }: SyncConfig): boolean {
   return isOnAws || record !== undefined || plugins.some(({ lambda }) => lambda);
 }
 
-function noteWhatIsLeft(syncs: SyncConfig[], state: string, namespace: string, { secrets }: PodConfig): void {
+function noteWhatIsLeft(syncs: SyncConfig[], state: string, config: PodConfig, flags: ManifestsFlags): void {
+  const { namespace = NAME, kubeconfig, context } = flags;
   const stateIn = stateNamespace(state);
-  const isPrinted = stateIn === NAME && namespace === NAME && syncs.every(({ target }) => 'inCluster' in target);
-  if (stateIn && !isPrinted) note(`the state is kept in the namespace ${stateIn} of each target, which must have it.`);
+  const isAtHome = stateIn === namespace && syncs.every(({ target }) => 'inCluster' in target);
+  if (stateIn && !isAtHome) note(`the state is kept in the namespace ${stateIn} of each target, which must have it.`);
   if (stateTable(state) || syncs.some(usesAws))
     note(`the config uses AWS, so give the ServiceAccount ${namespace}/${NAME} a role.`);
-  if (secrets.size === 0) return;
+  if (Buffer.byteLength(JSON.stringify(config.files)) > MOST_APPLIED_BYTES)
+    note('the ConfigMap is too large for a plain "kubectl apply". Add --server-side.');
+  if (config.secrets.size === 0) return;
   note('the Pods start once they have these files. A kubeconfig must name no other file or program. Run:');
-  const files = [...secrets].map(([key, path]) => shellWord(`--from-file=${key}=${path}`));
+  const files = [...config.secrets].map(([key, path]) => shellWord(`--from-file=${key}=${path}`));
+  // kubectl's current context may be another cluster, which must not get the credentials.
+  const cluster = Object.entries({ kubeconfig, context }).flatMap(([flag, value]) =>
+    value === undefined ? [] : shellWord(`--${flag}=${value}`),
+  );
+  const kubectl = ['kubectl', ...cluster].join(' ');
   warn(
-    `  kubectl -n ${namespace} create secret generic ${NAME} ${files.join(' ')} --dry-run=client -o yaml |`,
-    `    kubectl annotate --local -f - ${IGNORE}=true -o yaml | kubectl apply --server-side -f -`,
+    `  ${kubectl} -n ${namespace} create secret generic ${NAME} ${files.join(' ')} --dry-run=client -o yaml |`,
+    `    kubectl annotate --local -f - ${IGNORE}=true -o yaml | ${kubectl} apply --server-side -f -`,
   );
 }

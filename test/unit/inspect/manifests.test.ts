@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { project } from '../../cluster/cli/project.ts';
@@ -36,6 +38,15 @@ test('kubeconfigs are named for a Secret, and a sync that needs no token gets no
   cli.configure({ syncs: [{ ...sync, audit: '2h' }] });
   const changed = await cli.json('manifests', ...IMAGE, '--namespace', 'ops');
   expect(ofKind(changed.items, 'Deployment').spec.template.metadata).not.toEqual(template.metadata);
+});
+
+test("a namespace of one's own is left as it is, and the notes fit the cluster and the config's size", async () => {
+  const cli = project({ ...sync, plugins: [{ module: 'large.mjs' }] });
+  writeFileSync(join(cli.cwd, 'large.mjs'), `export default { select: (o) => o.kind !== '${'x'.repeat(300_000)}' };`);
+  const { stderr, items } = await cli.json('manifests', ...IMAGE, '--namespace', 'kube-syncer', '--context', 'west');
+  expect(ofKind(items, 'Namespace')).toBeUndefined();
+  expect(stderr).toContain('| kubectl --context=west apply');
+  expect(stderr).toContain('Add --server-side');
 });
 
 test.each([
