@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { configMap, forThisTest, startProxy, useClusters } from '../../local/index.ts';
+import { configMap, deployment, forThisTest, runCli, startProxy, useClusters } from '../../local/index.ts';
 import { syncBetween } from '../harness.ts';
 
 const { source, target } = await useClusters();
@@ -16,4 +16,20 @@ test("a standby's later starts look for a promotion in the target's cache, not i
   };
   expect(await looks()).toEqual(new Set(['limit 1, version null']));
   expect(await looks()).toEqual(new Set(['limit 1, version 0']));
+});
+
+test('a forced promotion that the cache has yet to see still stops the next window, and is not undone', async () => {
+  const web = await source.create(deployment('web', { spec: { replicas: 3 } }));
+  const proxy = await forThisTest(startProxy(target));
+  const sync = syncBetween(source, proxy, { profile: 'standby', resources: ['deployments'] });
+  await sync.inStep();
+  const promotion = await runCli(['promote', '--force', '--yes', '--target', target.kubeconfig, '--sync', 'test']);
+  expect(promotion.code, promotion.stderr).toBe(0);
+  const promoted = await target.get(web);
+
+  const isLook = ({ query }) => query.get('labelSelector')?.startsWith('kube-syncer/promoted=');
+  proxy.on({ when: isLook }, { status: 200, body: { metadata: { resourceVersion: '1' }, items: [] } });
+  expect(await sync.once()).toMatchObject({ ended: 'stopped', status: { phase: 'promoted', inStep: false } });
+  expect(sync.events.filter(({ type }) => type === 'started')).toHaveLength(2);
+  expect(await target.get(web)).toEqual(promoted);
 });
