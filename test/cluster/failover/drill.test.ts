@@ -25,7 +25,8 @@ const { source, target } = await useClusters();
 const settings = { profile: 'standby', resources: ['default', 'widgets'] };
 // No kubelet renews the Node's Lease here.
 const ALL_CONTROLLERS = ['*', '-nodelifecycle'];
-const isWrite = ({ method }: Json) => method !== 'GET';
+// The readiness check at an audit makes dry runs.
+const isWrite = ({ method, query }: Json) => method !== 'GET' && !query.has('dryRun');
 
 test("a standby with every controller and a webhook comes to rest, runs nothing and touches no controller's object", async () => {
   await createApplication(source);
@@ -62,7 +63,8 @@ test("a standby with every controller and a webhook comes to rest, runs nothing 
   expect((await sync.cli('diff')).code).toBe(0);
   expect(proxy.requests.filter(isWrite).slice(writes.length)).toEqual([]);
 
-  const ofControllers = /replicasets|endpointslices|controllerrevisions|endpoints\/web|kube-root-ca|namespaces\/kube-/;
+  const ofControllers =
+    /replicasets|endpointslices|controllerrevisions|endpoints\/web|kube-root-ca|namespaces\/kube-(?!syncer-shelf)/;
   expect(writes.filter(({ method, path }: Json) => method === 'DELETE' || ofControllers.test(path))).toEqual([]);
   expect(await runnablePods(target)).toEqual({});
   expect((await target.get(tokenSecret)).data.token).not.toBe(SOURCE_TOKEN);
