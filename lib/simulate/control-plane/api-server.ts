@@ -70,6 +70,10 @@ export class ApiServer {
     }, signal);
   }
 
+  erase(path: string): Promise<void> {
+    return this.#etcd.erase(path);
+  }
+
   async stop(): Promise<void> {
     this.#connection.close();
     await Promise.all([this.#daemon.stop(), this.#etcd.stop()]);

@@ -1,4 +1,5 @@
 import type { ClusterAccess } from '../../kube/credentials/access.ts';
+import type { Key } from '../../kube/objects.ts';
 import { ApiServer } from './api-server.ts';
 import { type Candidate, Scheduler, type SchedulerOptions } from './scheduler.ts';
 import { Site } from './site.ts';
@@ -76,6 +77,11 @@ export class ControlPlane {
   async schedulerMetrics(): Promise<string> {
     if (!this.#scheduler) throw new Error('no scheduler is running');
     return this.#scheduler.metrics();
+  }
+
+  /** Deletes a Pod in etcd itself. The API server would first read it, and then write it once more as terminating. */
+  erasePod(key: Key): Promise<void> {
+    return (this.#server as ApiServer).erase(`pods/${key}`);
   }
 
   /** Leaves no process or file. */

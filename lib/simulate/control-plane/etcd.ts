@@ -70,12 +70,17 @@ export class Etcd {
     await this.#call('txn', { success: puts });
   }
 
+  /** `path` is the resource's plural, then the object's key: `pods/shop/web`. */
+  async erase(path: string): Promise<void> {
+    await this.#call('deleterange', { key: encode(FIRST_KEY + path) });
+  }
+
   async stop(): Promise<void> {
     this.#connection.close();
     await this.daemon.stop();
   }
 
-  async #call(method: 'range' | 'txn', body: object) {
+  async #call(method: 'range' | 'txn' | 'deleterange', body: object) {
     return JSON.parse(await this.#connection.ask(`/v3/kv/${method}`, body));
   }
 }

@@ -48,6 +48,7 @@ export class TargetPods {
     private readonly cluster: Cluster,
     private readonly activity: Activity,
     private readonly helpers: Pick<CreateContext, 'readTarget' | 'ensureHelper'>,
+    private readonly erase: (key: Key) => Promise<void>,
   ) {}
 
   follow(): Promise<void> {
@@ -124,7 +125,7 @@ export class TargetPods {
   remove(copy: Copy): Promise<void> {
     this.victims.delete(copy);
     const removing = this.#bound(copy)
-      .then(() => this.#delete(copy, 0))
+      .then(() => this.erase(keyOf(copy)))
       .then(() => this.#forget(copy, () => Boolean(copy.heard.removed)));
     return this.#inBackground(removing);
   }

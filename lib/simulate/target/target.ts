@@ -44,7 +44,7 @@ export class Target {
     this.#client = client;
     this.activity = new Activity(signal ? [signal, plane.died] : [plane.died], patienceMs);
     this.objects = new TargetObjects(client, this.activity, onNote);
-    this.pods = new TargetPods(client, this.activity, this.objects);
+    this.pods = new TargetPods(client, this.activity, this.objects, (key) => plane.erasePod(key));
     this.volumes = new Volumes(client, this.objects, this.activity);
     this.devices = new Devices(client, this.objects, this.activity);
   }
