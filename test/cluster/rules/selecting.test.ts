@@ -154,7 +154,7 @@ test('brings along, in standby, what a workload mounts and the definition of a c
   await source.createAll(configMap('a/settings'), configMap('a/other'), secret('a/login'), secret('a/other'));
   const select = { labels: 'tier=web', resources: { crd: { labels: 'tier=web' } } };
   await syncBetween(source, target)
-    .with({ profile: 'standby', resources: ['default', 'widgets'], select })
+    .with({ profile: 'standby', resources: ['default', 'widgets'], select, standby: { live: ['widgets'] } })
     .inStep();
   expect(await copiesIn(target, '/api/v1/configmaps')).toEqual(['a/settings']);
   expect(await copiesIn(target, '/api/v1/secrets')).toEqual(['a/login']);
