@@ -1,4 +1,4 @@
-import { access, constants } from 'node:fs/promises';
+import { access, constants, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { type Command, Option } from 'commander';
 import { SyncError } from '../../base/errors.ts';
@@ -89,8 +89,7 @@ async function run(input: string, flags: SimulateFlags): Promise<void> {
     prices: flags.prices === undefined ? undefined : await loadPrices(flags.prices),
     schedulers: await parseCandidates(flags.scheduler ?? ['default', 'most-allocated']),
   };
-  if (html !== undefined)
-    await access(dirname(html), constants.W_OK).catch((error) => Promise.reject(unwritable(html, error)));
+  if (html !== undefined) await requirePlaceForPage(html, [input, flags.prices ?? [], flags.scheduler ?? []].flat());
 
   const signal = interruption();
   const ticker = new Ticker(flags);
@@ -109,6 +108,15 @@ async function run(input: string, flags: SimulateFlags): Promise<void> {
     warn('Interrupted, so there is no verdict.');
     exitWith(EXIT.error);
   }
+}
+
+async function requirePlaceForPage(html: string, inputs: string[]): Promise<void> {
+  await access(dirname(html), constants.W_OK).catch((error) => Promise.reject(unwritable(html, error)));
+  const [old, ...read] = await Promise.all([html, ...inputs].map((path) => stat(path).catch(() => undefined)));
+  const isInput = old?.isFile() && read.some((it) => it?.ino === old.ino && it.dev === old.dev);
+  if (!isInput && !old?.isDirectory()) return;
+  const cause = isInput ? 'the page would replace a file that this command reads' : 'it is a folder';
+  throw new SyncError({ object: `--html ${html}`, cause, remedy: 'name a file such as report.html' });
 }
 
 function parseLoad(text: string): number {

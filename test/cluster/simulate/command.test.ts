@@ -37,6 +37,8 @@ test('bad input exits 2 with its cause, before a control plane starts', async ()
     [[file, '--load', '130%'], /from 0.01 to 10/],
     [[file, '--repeat', '0'], /from 1 to 20/],
     [[file, '--html', 'missing/report.html'], /cannot be written/],
+    [[file, '--html', file], /would replace a file that this command reads/],
+    [[file, '--html', '.'], /it is a folder/],
   ];
   await Promise.all(
     cases.map(async ([args, cause]) => {
