@@ -1,5 +1,6 @@
 import type { Figures } from '../../compare/figures.ts';
 import type { Ledger, LedgerPod } from '../../compare/ledger.ts';
+import type { Resources } from '../../compare/requests.ts';
 import type { Threshold } from '../../compare/thresholds.ts';
 import type { Step } from '../input/steps.ts';
 import { GATED } from '../ledger-writer.ts';
@@ -9,6 +10,8 @@ import type { Pool } from './pool.ts';
 
 /** The most that Kubernetes supports in one cluster. */
 const MOST_NODES = 5000;
+/** A Pod that is too large for the pool may get room elsewhere as the pool draws other Pods. It has so many tries. */
+const TRIES_FOR_LARGE_PODS = 3;
 /** More Nodes do not help these limits, and may break them, so they cannot steer the search. */
 const OF_SIZE = /^(node|stranded|elsewhere)|cost$/;
 
@@ -52,13 +55,18 @@ export async function findFit({ pool, repeat, thresholds, reference, steps, run 
   };
 
   // Single runs close in on the number. It must then hold in every run, or the search goes on above it.
-  let [tooFew, size] = [-1, pool.peak];
+  let [tooFew, size, largeTries] = [-1, pool.peak, 0];
   for (let stride = pool.peak; ; stride = 1) {
     for (; !(await holds(size, 1)); stride *= 2) {
-      const { pods, start } = last as Ledger;
-      const hopeless = pods.find((pod) => isBeyondHelp(pod, pool, start));
+      const { pods, nodes, start } = last as Ledger;
+      const unplaced = pods.filter(({ stays }) => stays.length === 0);
+      const sizes = [...new Set(nodes.map(({ allocatable }) => allocatable))];
+      const hopeless = unplaced.find((pod) => isBeyondHelp(pod, sizes, start));
       if (hopeless)
         return none(size, `no number of these Nodes would place ${hopeless.key}. The figures are for ${size}`);
+      const [large] = unplaced.every((pod) => isTooLarge(pod, pool.sizes)) ? unplaced : [];
+      if (large && ++largeTries === TRIES_FOR_LARGE_PODS)
+        return none(size, `${large.key} is too large for these Nodes, and even ${size} of them free no other for it`);
       // With a Node for each Pod, more can change nothing.
       const most = Math.min(MOST_NODES, pods.filter(({ role }) => role !== 'daemon').length * pool.sizes.length);
       if (size >= most) return none(size, `${size} of these Nodes are not enough, and more would not help`);
@@ -76,20 +84,18 @@ export async function findFit({ pool, repeat, thresholds, reference, steps, run 
   return none(size, `the Pods need ${size} of these Nodes, and with so many a limit does not hold`);
 }
 
-/** For a Pod that never ran, and for a reason that more Nodes of these kinds leave as it is. */
-function isBeyondHelp(
-  { stays, outcome, role, arrival, reason = '', requests }: LedgerPod,
-  pool: Pool,
-  start: number,
-): boolean {
-  if (stays.length > 0) return false;
+/** Whether the Pod was turned away for a reason that more Nodes leave as it is. `sizes` are those of all Nodes. */
+function isBeyondHelp(pod: LedgerPod, sizes: Resources[], start: number): boolean {
+  const { outcome, role, arrival, reason = '' } = pod;
   if (outcome !== 'unplaced' || reason === GATED) return true;
   // It had the first turn on its Node.
   if (role === 'daemon' && arrival === start) return true;
   const { lacking, obstacles } = parseRefusal(reason);
-  const wanted = requests.at(-1)?.amounts ?? {};
-  const isTooLarge =
-    role === 'scheduled' &&
-    pool.sizes.every((size) => lacking.some((resource) => (wanted[resource] ?? 0) > (size[resource] ?? 0)));
-  return isTooLarge || (lacking.length === 0 && !obstacles.has('pods') && !obstacles.has('unknown'));
+  return isTooLarge(pod, sizes) || (lacking.length === 0 && !obstacles.has('pods') && !obstacles.has('unknown'));
+}
+
+function isTooLarge({ role, reason = '', requests }: LedgerPod, sizes: Resources[]): boolean {
+  const [{ lacking }, wanted = {}] = [parseRefusal(reason), requests.at(-1)?.amounts];
+  const exceeds = (size: Resources): boolean => lacking.some((name) => (wanted[name] ?? 0) > (size[name] ?? 0));
+  return role === 'scheduled' && sizes.every(exceeds);
 }

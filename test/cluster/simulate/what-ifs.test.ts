@@ -7,7 +7,7 @@ import { Pool } from '../../../lib/simulate/what-if/pool.ts';
 import { withoutNodes } from '../../../lib/simulate/what-if/without-nodes.ts';
 import { claim, volume } from '../../local/builders.ts';
 import { scriptOf, storyOf, useStage } from './stage.ts';
-import { all, daemon, machine, on, ownedBy, sized, Trace } from './trace.ts';
+import { all, bornAt, daemon, machine, on, ownedBy, sized, Trace } from './trace.ts';
 
 const run = useStage();
 
@@ -81,4 +81,12 @@ test('--fit finds the minimum that was worked out by hand', async () => {
 test('--fit names a Pod that no number of Nodes would take', async () => {
   const trace = new Trace(machine('a'), sized('giant', 64));
   expect(await fit(trace, ['a'])).toMatchObject({ nodes: null, note: expect.stringContaining('default/giant') });
+});
+
+test('--fit grows a pool to make room elsewhere for a Pod that is too large for it', async () => {
+  const preference = { matchExpressions: [{ key: 'pool', operator: 'In', values: ['small'] }] };
+  const nodeAffinity = { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, preference }] };
+  const web = (name: string) => sized(name, 3, all(bornAt(-9), { spec: { affinity: { nodeAffinity } } }));
+  const nodes = [machine('a', { pool: 'small' }), machine('big', {}, { cpu: '8' })];
+  expect(await fit(new Trace(...nodes, web('w1'), web('w2'), sized('large', 8)), ['a'])).toMatchObject({ nodes: 2 });
 });
