@@ -171,8 +171,9 @@ export function headlineOf(contenders: Contender[], recorded: Figures, currency?
     return `${names} show no difference beyond the noise, from each other or from ${recordingOf(recorded)}.`;
   const subject = level.length > 1 && new Set(found).size === 1 ? 'each' : best.name;
   const answer = sentence(subject, best, recorded, currency);
-  if (level.length > 1) return `${names} show no difference beyond the noise: ${answer}.`;
-  const isComparison = /^(places|needs|costs|uses|raises|cuts|makes) /.test(found[0] ?? '') && unansweredIn(best) === 0;
+  if (level.length > 1) return `${names} show no difference beyond the noise from each other, and ${answer}.`;
+  const isComparison =
+    /^(places|needs|costs|uses|raises|cuts|makes) /.test(found[0] ?? '') && answer.includes(`${found[0]}`);
   return `${isComparison ? `Compared with ${recordingOf(recorded)}, ` : ''}${answer}.`;
 }
 

@@ -52,7 +52,7 @@ test.each([
   [{ a: [run(11), run(11), run(12)] }, 'a shows no difference beyond the noise from the recording.'],
   [
     { a: [run(5)], b: [run(5)] },
-    expect.stringContaining('a and b show no difference beyond the noise: each needs 5 fewer'),
+    expect.stringContaining('a and b show no difference beyond the noise from each other, and each needs 5 fewer'),
   ],
   [{ small: [run(2, without(12, 'unplaced'))] }, 'small leaves 12 Pods without a Node, against none as recorded.'],
   [{ small: [run(2, without(12, 'unplaced'))], whole: [run(15)] }, expect.stringContaining('whole needs 5 more Nodes')],
