@@ -7,6 +7,8 @@ import { percentiles, rounded, sum } from './statistics.ts';
 
 /** A scheduler binds a gang's members one by one, so a recording shows each gang in part for a moment. */
 const GANG_GRACE_MS = 10_000;
+/** A cluster takes up to a minute to delete a Pod that it has preempted, or whose Node is gone. */
+const DELETION_GRACE_MS = 120_000;
 
 export interface PodWithoutNode {
   pod: Key;
@@ -37,7 +39,7 @@ export interface PodFigures {
   displaced: number;
   /** Pods that first ran on another Node than the recorded one. */
   elsewhere: number;
-  /** Of the Pods that were handed to the scheduler and ran. A wait after the loss of a Node counts too. */
+  /** Of the Pods that were handed to the scheduler and ran; `max` is of all that ran. A wait after the loss of a Node counts too. */
   waitSeconds: { median: number; p99: number; max: number };
   withoutNode: PodWithoutNode[];
   gangs: number;
@@ -59,7 +61,11 @@ function waitsOf({ arrival, stays, left, outcome }: LedgerPod, start: number): S
 }
 
 function isLost({ stays, left, outcome }: LedgerPod): boolean {
-  return outcome !== 'placed' && stays.length > 0 && (left === undefined || left > (stays.at(-1)?.to ?? 0));
+  return (
+    outcome !== 'placed' &&
+    stays.length > 0 &&
+    (left === undefined || left > (stays.at(-1)?.to ?? 0) + DELETION_GRACE_MS)
+  );
 }
 
 const REASONS: Record<PodWithoutNode['outcome'], string> = {
@@ -77,6 +83,8 @@ export function measurePods(ledger: Ledger, last: number, recorded: Ledger | und
   const scheduled = pods.filter(({ role }) => role === 'scheduled');
   const secondsWaited = (pod: LedgerPod): number =>
     rounded(sum(waitsOf({ ...pod, outcome: 'placed' }, start).map(({ from, to = from }) => to - from)) / 1000);
+  const waitsAmong = (some: LedgerPod[]) =>
+    percentiles(some.filter(({ stays }) => stays.length > 0).map(secondsWaited));
   const ended = (how: string): number => sum(pods.map(({ stays }) => stays.filter(({ end }) => end === how).length));
   const lost = (how: Outcome): number => pods.filter((pod) => pod.outcome === how && isLost(pod)).length;
   const gangs = groupBy(
@@ -91,7 +99,7 @@ export function measurePods(ledger: Ledger, last: number, recorded: Ledger | und
     preemptions: ended('preempted'),
     displaced: ended('displaced'),
     elsewhere: recorded ? countElsewhere(scheduled, recorded) : 0,
-    waitSeconds: percentiles(scheduled.filter(({ stays }) => stays.length > 0).map(secondsWaited)),
+    waitSeconds: { ...waitsAmong(scheduled), max: waitsAmong(pods).max },
     withoutNode: pods.flatMap((pod) => {
       const { key, owner = null, outcome, reason, stays } = pod;
       if (outcome === 'placed' || (stays.length > 0 && !isLost(pod))) return [];

@@ -13,10 +13,11 @@ import { isOfRecording } from '../../record/chain.ts';
 import { filePart, isS3, type Part } from '../../record/format.ts';
 import { readLines } from '../../record/lines.ts';
 import { openRecording, type Recording } from '../../record/reader.ts';
-import { Timeline } from '../../replay/timeline.ts';
+import { type Entry, Timeline } from '../../replay/timeline.ts';
 import { openCluster, openSegments, openSource } from '../../run/connect.ts';
 import { Catalog, coreResource } from '../../sources/catalog.ts';
 import { MAX_SNAPSHOT_BYTES, tooLarge } from '../../sources/limits.ts';
+import { FirstLists } from './first-lists.ts';
 
 export interface InputEvent {
   at: number;
@@ -24,6 +25,8 @@ export interface InputEvent {
   isOpening: boolean;
   isDelete: boolean;
   object: KubeObject;
+  /** The recorder went on until this time, and saw no later change. */
+  until?: number;
 }
 
 export interface Input {
@@ -41,6 +44,7 @@ export interface InputOptions {
 }
 
 const MOST_KUBECONFIG_BYTES = 16 * 2 ** 20;
+const SNAPSHOT_SLACK_MS = 60_000;
 
 /** Tells by its content whether `name` is a recording, a dump or a kubeconfig. */
 export async function openInput(name: string, options: InputOptions): Promise<Input> {
@@ -101,20 +105,29 @@ async function* recorded(open: () => Promise<Recording>, { onNote }: InputOption
   let timeline: Timeline | undefined;
   try {
     timeline = await Timeline.open(recording, { onWarning: onNote });
+    const lists = new FirstLists(timeline.first);
     for (let entry = timeline.next; entry; entry = timeline.next) {
-      const { resource: object, at, inSnapshot, event, index } = entry;
+      const { resource: object, index } = entry;
       catalog.learn(object);
       const cause = catalog.faultOf(object);
       if (cause)
         throw new SyncError({ object: `${recording.name}, event ${index}`, cause, remedy: 'correct the line' });
       catalog.complete(object);
-      yield { at, isOpening: inSnapshot, isDelete: event === 'Delete', object };
+      for (const due of lists.take(entry)) yield eventOf(due);
       await timeline.advance();
     }
+    yield* lists.end().map(eventOf);
   } finally {
     await timeline?.close();
     recording.close();
   }
+}
+
+function eventOf({ at, inSnapshot, event, resource, kubeSyncer }: Entry): InputEvent {
+  const until = Date.parse(kubeSyncer?.mark?.spans.at(-1)?.until ?? '');
+  // `record --once` stops a moment after its snapshot, which is still one instant.
+  const wentOn = until - at > (inSnapshot ? SNAPSHOT_SLACK_MS : 0);
+  return { at, isOpening: inSnapshot, isDelete: event === 'Delete', object: resource, ...(wentOn && { until }) };
 }
 
 async function* listed(

@@ -1,6 +1,6 @@
 import { canonicalBytes } from '../../base/canonical.ts';
 import { messageOf, SyncError } from '../../base/errors.ts';
-import type { Ledger } from '../../compare/ledger.ts';
+import type { Ledger, LedgerPod } from '../../compare/ledger.ts';
 import { shortHash } from '../../copy/stamp.ts';
 import { type KubeObject, keyOf, type Resource } from '../../kube/objects.ts';
 import { DEFINITIONS, NAMESPACES } from '../../kube/well-known.ts';
@@ -73,16 +73,20 @@ class ScriptWriter {
   /** The hash of each present object's copy, so that a change which a scheduler would not see makes no step. */
   readonly #hashes = new Map<string, string>();
   readonly #tape = new Tape();
+  /** By id, what became of each Pod in the source. */
+  readonly #entries = new Map<string, LedgerPod | undefined>();
   /** The opening steps, with what they are sorted by. Undefined once they are on the tape. */
   #opening?: { step: Step; order: [number, number] }[] = [];
   #start?: number;
   #end = 0;
+  #until = 0;
 
   read(event: InputEvent): void {
     this.#start ??= event.at;
     if (!event.isOpening) this.#closeOpening();
     // A first list takes a while, but shows one state.
     this.#end = event.isOpening ? this.#start : event.at;
+    this.#until = event.until ?? this.#until;
     const resource = this.#resourceOf(event.object);
     if (resource.id === PODS.id) this.#pods.read({ ...event, at: this.#end });
     else if (isSchedulerInput(resource) || resource.id === DEFINITIONS || this.#defined.has(resource.id)) {
@@ -95,6 +99,7 @@ class ScriptWriter {
 
   finish(name: string): Script {
     this.#closeOpening();
+    this.#end = Math.max(this.#end, this.#until);
     this.#pods.close(this.#end);
     const { nodes, pods } = this.#ledger;
     if (pods.length === 0) {
@@ -102,7 +107,7 @@ class ScriptWriter {
       throw new SyncError({ object: name, cause: 'it holds no Pod that runs or waits', remedy });
     }
     const notes = this.#lacks.check(name);
-    const [tape, gangs, { runMs, finished }] = [this.#tape, this.#gangs, this.#pods];
+    const [tape, gangs, entries, { runMs, finished }] = [this.#tape, this.#gangs, this.#entries, this.#pods];
     if (finished.unseen > 0) {
       notes.push(`${finished.unseen} Pods are left out: they had finished when the recording first showed them`);
     }
@@ -118,6 +123,7 @@ class ScriptWriter {
           if (step.is === 'arrives') {
             if (step.traits.role === 'daemon' && isHomeless(step.traits.home)) continue;
             step.traits.runMs = runMs.get(step.id);
+            step.traits.isRetried = runMs.has(step.id) && entries.get(step.id)?.outcome === 'preempted';
             gangs.complete(step.traits.gang);
           }
           yield step;
@@ -171,6 +177,7 @@ class ScriptWriter {
       this.#add(step, at, this.#opening?.at(-1)?.order ?? [3, 0]);
       return;
     }
+    this.#entries.set(step.id, this.#ledger.pods.at(-1));
     this.#lacks.pod(step.pod, source);
     for (const need of ruleOf(PODS).needs?.(source) ?? []) {
       if (!need.standIn || need.resource === ACCOUNTS || this.#hashes.has(idOfRef(need))) continue;

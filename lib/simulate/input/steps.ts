@@ -16,6 +16,8 @@ export interface Traits {
   startTime?: string;
   /** How long it holds a Node, if it runs to completion. Any other Pod lasts until its `ends` step. */
   runMs?: number;
+  /** The source preempted this job, so its second try is another Pod of the input. */
+  isRetried?: boolean;
   /** Its scheduling gates were never lifted. */
   isGated?: boolean;
   owner?: string;

@@ -143,7 +143,8 @@ export class Offers {
     this.target.pods.victims.clear();
     for (const victim of victims) {
       await this.seats.unseat(victim, victim.isTerminating ? 'ended' : 'preempted', at);
-      if (!victim.isTerminating) this.waiting.add(victim);
+      if (victim.traits.isRetried) victim.entry.left = at;
+      else if (!victim.isTerminating) this.waiting.add(victim);
     }
     return victims.length > 0;
   }

@@ -130,9 +130,12 @@ export class Placer {
   }
 }
 
-function unboundBody({ body, traits: { home } }: Pod): KubeObject {
-  if (home === undefined || heldNodeOf(body) === home) return body;
+function unboundBody({ body, traits: { home, openingNode } }: Pod): KubeObject {
+  if (home === undefined) return body;
   const held = cloneJson(body);
-  holdToNode(podSpec(held), home);
+  const spec = podSpec(held);
+  if (heldNodeOf(body) !== home) holdToNode(spec, home);
+  // It ran there at the start, so a taint that it does not tolerate came later, as when an autoscaler drains the Node.
+  if (openingNode) spec.tolerations = [...(spec.tolerations ?? []), { operator: 'Exists' }];
   return held;
 }

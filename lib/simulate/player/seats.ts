@@ -64,6 +64,8 @@ export class Seats {
   async unseat(pod: Pod, end: NonNullable<Stay['end']>, at: number): Promise<void> {
     await this.detach(pod);
     this.ledger.unseat(pod.entry, end, at);
+    // One that kept its Node under `baseline` is the scheduler's from now on.
+    if (end !== 'ended' && pod.traits.home === undefined) pod.entry.role = 'scheduled';
   }
 
   /** `attach` and `detach` leave the ledger alone, so a Pod's copy can be swapped in the middle of a stay. */

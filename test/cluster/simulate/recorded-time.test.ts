@@ -19,6 +19,8 @@ test("DaemonSets' Pods go first, so packing needs 14 Nodes and preempts nothing"
   const critical = { spec: { priority: 2_000_001_000, priorityClassName: 'system-node-critical' } };
   const trace = new Trace(
     ...names.map((name) => machine(name)),
+    merge(machine('draining'), { spec: { taints: [{ key: 'ToBeDeletedByClusterAutoscaler', effect: 'NoSchedule' }] } }),
+    daemon('draining'),
     ...names.flatMap((name) => [0, 1].map((index) => sized(`a-${name}-${index}`, 1, all(on(name), bornAt(-60))))),
     ...names.map((name, index) => daemon(name, 1, all(bornAt(-1), index % 2 ? critical : {}))),
   );
@@ -56,6 +58,23 @@ test('the opening Pods are placed by age, or keep their Nodes under baseline', a
   const { ledger } = await run(trace, { placement: 'baseline' });
   expect(storyOf(ledger)).toEqual({ a1: 'n1 0-', a2: 'n2 0-', a3: 'n1 0-', a4: 'n2 0-', 'z-old': 'unplaced' });
   expect(measure(ledger).pods).toBe(1);
+});
+
+test("a baseline Pod's wait counts once it loses its Node, and the source's own victims are not lost twice", async () => {
+  const victim = { conditions: [{ type: 'DisruptionTarget', status: 'True', reason: 'PreemptionByScheduler' }] };
+  const low = (name: string, kind: string) => sized(name, 2, all(inPool('p'), on('p'), ownedBy(kind, name)));
+  const victims = [low('service', 'ReplicaSet'), low('job', 'Job')];
+  const [moved, blocker] = [sized('moved', 4, all(inPool('q'), on('a'))), sized('blocker', 4, on('b'))];
+  const trace = new Trace(machine('p', { pool: 'p' }), machine('a', { pool: 'q' }), machine('b', { pool: 'q' }))
+    .add(0, ...victims, moved, blocker)
+    .job(sized('urgent', 4, all(inPool('p'), withPriority(9))), 'p', [10, 11, 21])
+    .update(10.1, ...victims.map((it) => merge(it, { metadata: { deletionTimestamp: timeAt(11) }, status: victim })))
+    .delete(11, ...victims)
+    .delete(15, machine('a'))
+    .delete(45, blocker);
+  const { ledger } = await run(trace, { placement: 'baseline' });
+  expect(storyOf(ledger)).toMatchObject({ job: 'p 0-10 preempted, preempted', moved: 'a 0-15 displaced, b 45-' });
+  expect(measure(ledger)).toMatchObject({ pods: 4, preemptions: 2, withoutNode: [], waitSeconds: { p99: 1800 } });
 });
 
 test('every Pod is accounted for', async () => {

@@ -210,3 +210,10 @@ test.each([false, true])('the sweep agrees with a slow calculation (packed: %s)'
   const expected = Object.entries(slowly(ledger)).map(([key, value]) => [key, expect.closeTo(value, 4)]);
   expect({ peakNodes, nodeHours, cost, stranded: resources.cpu.stranded }).toEqual(Object.fromEntries(expected));
 });
+
+test("the longest wait is of any Pod, also a DaemonSet's or a pinned one", () => {
+  for (const role of ['daemon', 'fixed'] as const) {
+    const ledger = ledgerOf(10, [nodeSpan('a')], [ledgerPod('late', [['a', 3]], { role, arrival: 1 })]);
+    expect(measure(ledger).waitSeconds).toEqual({ median: 0, p99: 0, max: 7200 });
+  }
+});

@@ -9,7 +9,7 @@ import type { Arrival } from '../../../lib/simulate/input/steps.ts';
 import { withLoad } from '../../../lib/simulate/what-if/load.ts';
 import { Pool } from '../../../lib/simulate/what-if/pool.ts';
 import { scriptOf, storyOf } from '../../cluster/simulate/stage.ts';
-import { all, daemon, machine, on, ownedBy, sized, Trace, timeAt, ZONE } from '../../cluster/simulate/trace.ts';
+import { all, bornAt, daemon, machine, on, ownedBy, sized, Trace, timeAt, ZONE } from '../../cluster/simulate/trace.ts';
 import { claim, merge } from '../../local/builders.ts';
 import { tempDir } from '../../local/process.ts';
 
@@ -40,6 +40,29 @@ test('an input is told by its content, whatever its name and encoding', async ()
   for (const kubeconfig of [stringify({ clusters: [] }), JSON.stringify({ kind: 'Config', clusters: [] })]) {
     expect((await openInput(saved(kubeconfig), { onNote() {} })).kind).toBe('cluster');
   }
+});
+
+test("another tool's first list of Pods is the snapshot, even after a Node's heartbeat", async () => {
+  const old = (object: object) => merge(object, bornAt(-9));
+  const trace = new Trace(old(machine('n1')))
+    .update(0.01, old(machine('n1')))
+    .add(0.02, old(sized('web', 1, on('n1'))), sized('new', 1, bornAt(0.02)), old(daemon('n1')))
+    .delete(0.03, sized('web', 1))
+    .add(0.04, old(sized('web', 1)));
+  const order = arrivals((await scriptOf(trace)).steps()).map((step) => [step.pod.metadata.name, 'isOpening' in step]);
+  expect(order.join(' ')).toBe('agent-n1,true web,true new,false web,false');
+});
+
+test('a recording lasts until its recorder stopped, though nothing changed', async () => {
+  const minutesWith = async (until: number) => {
+    const mark = { spans: [{ from: timeAt(0), until: timeAt(until) }], ended: true };
+    const lines = [machine('n1'), sized('web', 1, on('n1'))].map((resource, index) =>
+      JSON.stringify({ time: timeAt(0), event: 'Add', resource, kubeSyncer: index ? { mark } : undefined }),
+    );
+    const { recorded } = await readScript(await openInput(saved(`${lines.join('\n')}\n`), { onNote() {} }));
+    return (recorded.end - recorded.start) / 60_000;
+  };
+  expect([await minutesWith(60), await minutesWith(0.01)]).toEqual([60, 0]);
 });
 
 test('a kind that the Pods need and the input lacks is named', async () => {
