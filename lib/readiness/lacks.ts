@@ -9,6 +9,8 @@ import { type Judged, type Judgement, judge } from '../plan/judge.ts';
 import { idOf } from '../plan/needs.ts';
 import { placeOf } from '../plan/place.ts';
 import { controllerOf } from '../profiles/common/metadata.ts';
+import { isAddOn } from '../profiles/standby/controller-made.ts';
+import { namedSystemNamespaces } from '../profiles/standby/system-namespaces.ts';
 import type { Profile } from '../profiles/types.ts';
 import type { Pipeline } from '../rules/types.ts';
 import type { Finding } from './findings.ts';
@@ -16,6 +18,7 @@ import type { Holdings } from './holdings.ts';
 import { type Inquiry, LISTS_AT_ONCE, objectsOf, unlessUnreadable } from './inquiry.ts';
 import { compareShared } from './shared-objects.ts';
 import { type Absence, SourceView } from './source-view.ts';
+import { workloadOf } from './workloads.ts';
 
 export interface SourceSide {
   source: Source;
@@ -33,6 +36,10 @@ interface Lack extends Absence {
 
 /** An object's time is by the source's clock, and a sync's by its worker's. */
 const CLOCK_SLACK_MS = 5000;
+
+function unlessRefused(error: unknown): undefined {
+  if (!(error instanceof Refusal)) throw error;
+}
 
 /** Reads the source, and reports what it has and the standby lacks. `wanted` names what copies refer to in vain. */
 export async function surveySource(
@@ -98,11 +105,11 @@ class Survey {
       this.noteAbsence(resource, key, { why: 'it is parked', remedy: 'mend the cause of that' });
       return;
     }
-    const judgement = await judge(this.side.pipeline, judged, object).catch((error: unknown): Judgement => {
-      if (error instanceof Refusal) return { is: 'selected' };
-      throw error;
-    });
-    const lack = this.lackOf(judged, object, judgement);
+    // Where a selector fails, only `resources` is left to decide.
+    const judgement =
+      (await judge(this.side.pipeline, judged, object).catch(unlessRefused)) ??
+      (await judge({ select: async () => ({ selected: true }) }, judged, object));
+    const lack = (await this.addOnLack(judged, object, judgement)) ?? this.lackOf(judged, object, judgement);
     this.noteAbsence(resource, key, lack);
     if (!lack.severity || !(await this.holdings.read(resource))) return;
     const own = this.holdings.get(resource, key);
@@ -125,6 +132,20 @@ class Survey {
 
   private noteAbsence(resource: string, key: Key, absence: Absence): void {
     if (this.wanted.has(idOf(resource, key))) this.view.absences.set(idOf(resource, key), absence);
+  }
+
+  /** Nobody chose to leave out what people put in kube-system, and a load balancer's or a disk's controller lives there. */
+  private async addOnLack({ source }: Judged, object: KubeObject, judgement: Judgement): Promise<Lack | undefined> {
+    if (judgement.is !== 'skipped' || !isAddOn(source.id, object, namedSystemNamespaces(this.inquiry.sync))) return undefined;
+    const verdict = await this.side.pipeline.select(source, object).catch(unlessRefused);
+    if (verdict?.selected === false) return undefined;
+    const { namespace } = object.metadata;
+    const runs = (workloadOf(source.id, object)?.replicas ?? 0) !== 0 && !['jobs.batch', 'pods'].includes(source.id);
+    return {
+      why: `${namespace} is not copied`,
+      remedy: `install it in the target, or name ${namespace} in select.namespaces, as in ["*", ${namespace}]`,
+      severity: runs ? 'problem' : 'note',
+    };
   }
 
   private lackOf({ source: resource, rule }: Judged, object: KubeObject, judgement: Judgement): Lack {

@@ -5,6 +5,7 @@ import { SHELF_NAMESPACE } from '../../shelf/entry.ts';
 import { managersOf } from '../common/managers.ts';
 import { controllerOf } from '../common/metadata.ts';
 import { isGeneratedToken } from '../common/secrets.ts';
+import { RULES } from './rules.ts';
 import { isStatefulSetClaim } from './storage.ts';
 import { cameWithCluster, PLATFORM_LABELS, SYSTEM_NAMESPACES } from './system-namespaces.ts';
 
@@ -69,4 +70,12 @@ export function leftToTarget(resource: string, object: KubeObject, included = NO
   if (annotations?.[LEADER_LOCK] || madeWithoutOwner.get(resource)?.(object)) return 'a controller makes it';
   if (!namespace && PLATFORM_LABELS.some((label) => labels?.[label])) return "the cluster's platform installs it";
   return undefined;
+}
+
+/** Whether people put an object in one of Kubernetes' own namespaces, and it is left out only since that is not `named`. */
+export function isAddOn(resource: string, object: KubeObject, named: string[]): boolean {
+  const { namespace = '' } = object.metadata;
+  if (!SYSTEM_NAMESPACES.includes(namespace) || named.includes(namespace)) return false;
+  const included = { ...NOTHING_MORE, systemNamespaces: [namespace] };
+  return !leftToTarget(resource, object, included) && !RULES[resource]?.skip?.(object);
 }

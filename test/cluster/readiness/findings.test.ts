@@ -122,6 +122,25 @@ test('what the source has and the standby lacks is reported by kind and reason, 
   );
 });
 
+test('what people put in kube-system is lacking, unless the target has its own or the config leaves it out', async () => {
+  const inBoth = deployment('kube-system/metrics-server');
+  await Promise.all([target.create(inBoth), target.createNode(node('n1'))]);
+  await source.createAll(
+    inBoth,
+    deployment('kube-system/coredns'),
+    deployment('kube-system/load-balancer-controller'),
+    secret('kube-system/sealing-key'),
+  );
+  const sync = standby(source, target, { resources: ['deployments', 'secrets'] });
+  await sync.inStep();
+  await expectFindings(
+    sync,
+    /^problem deployments.apps kube-system\/load-balancer-controller: .*\(kube-system is not copied\)$/,
+    /^note secrets kube-system\/sealing-key: /,
+  );
+  await expectFindings(sync.with({ select: { excludeNamespaces: ['kube-*'] } }));
+});
+
 test('what would start differently, or not at all, is found before promotion', async () => {
   await target.createNode(node('n1'));
   await source.createAll(namespaceForPods('shop'));
