@@ -1,5 +1,5 @@
 import { parsePointer } from '../base/pointer.ts';
-import { unlessCode } from '../kube/api.ts';
+import { hasCode } from '../kube/api.ts';
 import type { FailureStreak } from '../kube/failure-streak.ts';
 import { type Key, keyOf, nameOf, type ObjectName, type Resource } from '../kube/objects.ts';
 import type { Reflector } from '../kube/reflector.ts';
@@ -60,6 +60,8 @@ export class Channel {
   writtenAt?: number;
   /** Another channel has taken its place, or will. Its queued work is dropped. */
   isRetired = false;
+  /** What this window has found when it read the shelf. */
+  private shelfAccess?: 'granted' | 'never-granted';
 
   constructor(
     readonly spec: ChannelSpec,
@@ -81,6 +83,7 @@ export class Channel {
 
   /** Some of its copies are on the shelf, or may be. */
   get usesShelf(): boolean {
+    if (this.shelfAccess === 'never-granted') return false;
     if (this.rule.shelf?.takesNew && this.spec.source) return true;
     return this.saved.shelved === true && (this.lists.unfinished !== undefined || this.parking.size > 0);
   }
@@ -88,7 +91,21 @@ export class Channel {
   /** Reads the shelf, where copies of this kind can be. A sync that has never used it need not be allowed to. */
   async fromShelf<T>(read: () => Promise<T>): Promise<T | undefined> {
     if (!this.rule.shelf) return undefined;
-    return this.usesShelf ? read() : unlessCode(read(), 403);
+    try {
+      const result = await read();
+      this.shelfAccess = 'granted';
+      return result;
+    } catch (error) {
+      if (this.doesWithoutShelf(error)) return undefined;
+      throw error;
+    }
+  }
+
+  /** Under roles from before the shelf, the live copies stay in step. Only a new object has to wait, parked. */
+  doesWithoutShelf(error: unknown): boolean {
+    if (!hasCode(error, 403)) return false;
+    if (!this.saved.shelved) this.shelfAccess ??= 'never-granted';
+    return !this.usesShelf;
   }
 
   /** Where the copy that is handled under this key is, or goes. */

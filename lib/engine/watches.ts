@@ -92,7 +92,12 @@ function watchCopiesIn(tools: WatchTools, channel: Channel, place: 'live' | 'she
     onChange: (change) => onCopyChange(tools, channel, change),
     onGap: (gap, _position, oldCursor) =>
       channel.lists.request({ verifyAfter: (gap !== 'went-back' && oldCursor) || '0' }),
-    onState: () => onState(tools, channel, reflector, 'target'),
+    onState() {
+      if (place === 'live' || !channel.doesWithoutShelf(reflector.failure))
+        return onState(tools, channel, reflector, 'target');
+      channel.copyReflectors.delete(place);
+      tools.conditions.notify();
+    },
   });
   channel.copyReflectors.set(place, reflector);
   return reflector;

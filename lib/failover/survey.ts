@@ -11,7 +11,7 @@ import { readParts } from '../plan/promotion.ts';
 import { controllerOf } from '../profiles/common/metadata.ts';
 import { HOLDS } from '../profiles/standby/holds.ts';
 import { restoreCopy } from '../profiles/standby/promoted.ts';
-import { DEFAULT_RESOURCES } from '../profiles/standby/resources.ts';
+import { DEFAULT_RESOURCES, POLICY_RESOURCES } from '../profiles/standby/resources.ts';
 import { READY_WHEN, SERVERS } from '../profiles/standby/started.ts';
 import { podTemplatesOf } from '../rules/shape/pod-templates.ts';
 import { DAMAGED_ENTRY, listShelf, type ShelfEntry } from '../shelf/shelf.ts';
@@ -91,7 +91,11 @@ export function isStarted(sync: string, object: KubeObject): boolean {
  */
 export async function survey(options: SurveyOptions): Promise<Survey> {
   const { target, sync, checkpoint, signal } = options;
-  const copied = Object.keys(checkpoint?.resources ?? {});
+  // Under the first release's roles, the policies that `default` now includes were never read, and so have no copies.
+  const states = Object.entries(checkpoint?.resources ?? {}).filter(
+    ([id, { inactive, listed }]) => !POLICY_RESOURCES.has(id) || !inactive || listed,
+  );
+  const copied = states.map(([id]) => id);
   const { resources, unavailable } = await target.discover({ signal });
   const search = new Search(options, distinctResources(resources));
   const { found } = search;
@@ -106,7 +110,7 @@ export async function survey(options: SurveyOptions): Promise<Survey> {
   };
   const writable = [...found.served.values()].filter(({ verbs }) => verbs.includes('list') && verbs.includes('update'));
   // The first release had no shelf, and may lack the right to read one.
-  const mayHaveShelf = !checkpoint || Object.values(checkpoint.resources).some(({ shelved }) => shelved);
+  const mayHaveShelf = !checkpoint || states.some(([, { shelved }]) => shelved);
   await Promise.all([
     ...writable.map((resource) => search.inResource(resource).catch(reporting(resource.id, expected.has(resource.id)))),
     search.onShelf().catch(reporting('the shelf', mayHaveShelf)),
@@ -115,7 +119,9 @@ export async function survey(options: SurveyOptions): Promise<Survey> {
 }
 
 function idsOf(name: string, resources: Resource[]): string[] {
-  return name === 'default' ? [...DEFAULT_RESOURCES] : resolveResourceName(name, resources).map(({ id }) => id);
+  if (name !== 'default') return resolveResourceName(name, resources).map(({ id }) => id);
+  // By default these are on the shelf, which is searched as a whole.
+  return [...DEFAULT_RESOURCES].filter((id) => !POLICY_RESOURCES.has(id));
 }
 
 class Search {

@@ -2,6 +2,7 @@ import { formatDuration } from '../config/duration.ts';
 import type { SyncConfig } from '../config/types.ts';
 import type { ResourceStatus, SyncStatus } from '../state/status.ts';
 import { type Finding, type Findings, SEVERAL, SYNC } from './findings.ts';
+import { rbacRemedy } from './inquiry.ts';
 
 const LEAST_MAX_STALENESS_MS = 300_000;
 /** An object that waits a moment for another is parked too, and needs nobody. */
@@ -35,12 +36,13 @@ export function judgeSyncHealth(sync: SyncConfig, status: SyncStatus, maxStalene
   for (const note of notes) add(note, `see ${command('status')}`, 'note');
 
   const approve = `restore it in the source, or run ${command(`approve ${status.heldDigest}`)}`;
-  for (const each of status.resources) judgeResource(each, { approve, status: command('status --all') }, findings);
+  const commands = { approve, status: command('status --all'), grant: rbacRemedy(sync, 'target') };
+  for (const each of status.resources) judgeResource(each, commands, findings);
 }
 
 function judgeResource(
   { resource, phase, error, parked, held, parkedCount, heldCount }: ResourceStatus,
-  commands: { approve: string; status: string },
+  commands: { approve: string; status: string; grant: string },
   findings: Findings,
 ): void {
   const add = (key: string, cause: string, remedy: string): void =>
@@ -55,7 +57,7 @@ function judgeResource(
       resource,
       key,
       cause: `it is parked: ${cause}`,
-      remedy: mend,
+      remedy: /User ".*" cannot \w+ resource/.test(cause) ? commands.grant : mend,
     });
   }
   for (const { key, cause } of held) add(key, `its delete is held: ${cause}`, commands.approve);

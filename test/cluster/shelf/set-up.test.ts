@@ -2,9 +2,20 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { loadConfig } from '../../../lib/run/load-config.ts';
-import { crd, eventually, type Json, runCli, tempDir, useClusters, widget } from '../../local/index.ts';
-import { syncBetween } from '../harness.ts';
+import {
+  crd,
+  deployment,
+  eventually,
+  type Json,
+  namespace,
+  runCli,
+  tempDir,
+  useClusters,
+  widget,
+} from '../../local/index.ts';
+import { problems, syncBetween } from '../harness.ts';
 import { webhookConfiguration } from '../profiles/webhook.ts';
+import { check } from '../readiness/standby.ts';
 
 const { source, target } = await useClusters();
 const ENTRIES = '/api/v1/namespaces/kube-syncer-shelf/secrets';
@@ -57,4 +68,33 @@ test('roles from before the shelf still do, and the webhooks that they leave out
   expect(sync.events.filter(({ type }) => type === 'error')).toEqual([]);
   await sync.once({ task: 'remove' });
   expect(await sync.status()).toBeUndefined();
+
+  await source.createAll(namespace('shop'), deployment('shop/web'));
+  await sync.inStep();
+  const promoted = await sync.cli('promote', '--yes');
+  expect([promoted.code, promoted.stdout]).toEqual([0, expect.not.stringContaining('not promoted')]);
+  expect((await target.get(deployment('shop/web'))).spec.replicas).toBe(1);
+});
+
+test('under roles that forbid the shelf, live custom objects stay in step and new ones wait', async () => {
+  await source.createCrd(crd('widgets.example.com'));
+  await source.create(widget('old'));
+  const isOfShelf = ({ resources }: Json) => resources.includes('secrets');
+  const keys = { resources: ['widgets.example.com'], readiness: { atAudit: false } };
+  const { sync } = await leastPrivileged({ ...keys, standby: { live: ['widgets'] } }, (rule) =>
+    isOfShelf(rule) ? [] : [rule],
+  );
+  await sync.inStep();
+  await Promise.all([source.patch(widget('old'), { spec: { size: 2 } }), source.create(widget('new'))]);
+  const shelving = sync.with({ standby: {} });
+  const { status } = await shelving.once();
+  expect(problems(status)).toEqual([expect.stringMatching(/default\/new .*cannot create .*kube-syncer-shelf/)]);
+  expect((await target.get(widget('old'))).spec).toEqual({ size: 2 });
+  expect(await target.find(widget('new'))).toBeUndefined();
+  expect(await check(shelving)).toContainEqual(expect.stringMatching(/^problem \S+ default\/new: it is parked/));
+
+  await syncBetween(source, target, { profile: 'standby', ...keys }, { store: sync.store }).inStep();
+  expect(await target.list(ENTRIES)).toHaveLength(1);
+  // Now that the shelf holds something, a sync that may not read it is not in step.
+  expect(problems((await shelving.once()).status)).toContainEqual(expect.stringMatching(/forbids reading them/));
 });
