@@ -15,6 +15,13 @@ import { slimPod, type Workload, workloadOf } from './workloads.ts';
 const PODS = coreResource('Pod', { namespaced: true });
 const MOST_RACES = 3;
 
+/** For refusals that are the fault neither of the object nor of a policy, by the API server's words. */
+const REMEDIES = [
+  ['failed calling webhook', "bring that webhook's backend up in the target, or delete its configuration there"],
+  ['status unknown for quota', "ask again in a minute, when the target's controller has counted for that quota"],
+  ['because it is being terminated', 'let the deletion of the Namespace end, and the sync copies it again'],
+] as const;
+
 /** A workload whose Pod is as admission would leave it, with its defaults, overhead and sidecars, unless it was refused. */
 export interface Tried extends Workload {
   refusal?: Finding;
@@ -123,7 +130,9 @@ class Rehearsal {
       return {
         severity: 'problem',
         cause: `the target would refuse ${what}: ${message}`,
-        remedy: 'change the object in the source or with a transform, or change the policy in the target',
+        remedy:
+          REMEDIES.find(([words]) => message.includes(words))?.[1] ??
+          'change the object in the source or with a transform, or change the policy in the target',
       };
     }
     return {

@@ -16,6 +16,8 @@ export interface Holding {
   is: 'copy' | 'shelved' | 'own';
   /** A Secret's or a ConfigMap's keys. Never their values. */
   keys?: string[];
+  /** The target is deleting it. */
+  isGoing?: true;
   /** Kept only for the small kinds of `KEPT_WHOLE`. */
   object?: KubeObject;
 }
@@ -114,6 +116,7 @@ export class Holdings {
     const { managedFields: _, ...metadata } = object.metadata;
     this.set(id, keyOf(metadata), {
       is: stamp ? 'copy' : 'own',
+      ...(metadata.deletionTimestamp && { isGoing: true }),
       ...(hasKeys && { keys: dataKeysOf(object) }),
       ...(KEPT_WHOLE.has(id) && { object: { ...object, metadata } }),
     });

@@ -99,9 +99,16 @@ class Survey {
     if (this.isPromoted(judged.rule.contains === 'namespace' ? place.name : place.namespace)) return;
     const wasRead = this.side.copied.includes(judged) && (await this.holdings.read(resource));
     if (wasRead) this.view.observe(resource, object, key, place.namespace);
-    if ((this.holdings.get(resource, key)?.is ?? 'own') !== 'own') return;
     // The state's findings name these.
-    if (checkpoint?.resources[resource]?.parked?.some((parked) => parked.key === sourceKey)) {
+    const isParked = (): boolean =>
+      checkpoint?.resources[resource]?.parked?.some((parked) => parked.key === sourceKey) ?? false;
+    const holding = this.holdings.get(resource, key);
+    if (holding && holding.is !== 'own') {
+      if (!holding.isGoing || isParked()) return;
+      const remedy = 'let that end, by removing its finalizers if nothing else will, and the sync copies it again';
+      return findings.tally({ severity: 'problem', resource, key, state: 'being deleted in the target', remedy });
+    }
+    if (isParked()) {
       this.noteAbsence(resource, key, { why: 'it is parked', remedy: 'mend the cause of that' });
       return;
     }
@@ -136,9 +143,13 @@ class Survey {
 
   /** Nobody chose to leave out what people put in kube-system, and a load balancer's or a disk's controller lives there. */
   private async addOnLack({ source }: Judged, object: KubeObject, judgement: Judgement): Promise<Lack | undefined> {
-    if (judgement.is !== 'skipped' || !isAddOn(source.id, object, namedSystemNamespaces(this.inquiry.sync))) return undefined;
-    const verdict = await this.side.pipeline.select(source, object).catch(unlessRefused);
-    if (verdict?.selected === false) return undefined;
+    if (judgement.is !== 'skipped' || !isAddOn(source.id, object, namedSystemNamespaces(this.inquiry.sync)))
+      return undefined;
+    // What `select` would leave out anyway is left out by choice.
+    const unskipped = await judge(this.side.pipeline, { source, rule: {}, onlyIfNeeded: false }, object).catch(
+      unlessRefused,
+    );
+    if (unskipped && unskipped.is !== 'selected') return undefined;
     const { namespace } = object.metadata;
     const runs = (workloadOf(source.id, object)?.replicas ?? 0) !== 0 && !['jobs.batch', 'pods'].includes(source.id);
     return {

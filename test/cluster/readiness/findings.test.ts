@@ -42,6 +42,8 @@ const admission = (kind: string, spec: Json) => ({
 });
 
 test('an ordinary cluster, with its controllers at work on both sides, has no finding', async () => {
+  // The source's controller would race the test for the default ServiceAccount.
+  await source.createAll(namespaceForPods('shop'));
   await Promise.all([source.startControllers(), target.startControllers()]);
   const taints = [{ key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' }];
   await Promise.all([target.createNode(node('n1')), target.createNode(node('master', { spec: { taints } }))]);
@@ -54,7 +56,6 @@ test('an ordinary cluster, with its controllers at work on both sides, has no fi
   };
   const data = { metadata: { name: 'data' }, spec: claim('data').spec };
   await source.createAll(
-    namespaceForPods('shop'),
     configMap('shop/env', { data: { a: '1' } }),
     service('shop/web'),
     workload('Deployment', 'shop/web', {
@@ -139,6 +140,15 @@ test('what people put in kube-system is lacking, unless the target has its own o
     /^note secrets kube-system\/sealing-key: /,
   );
   await expectFindings(sync.with({ select: { excludeNamespaces: ['kube-*'] } }));
+});
+
+test('a copy that the target is deleting is a problem, although it is still there', async () => {
+  await source.createAll(namespace('shop'), configMap('shop/env'));
+  const sync = standby(source, target, { resources: ['namespaces', 'configmaps'] });
+  await sync.inStep();
+  await target.patch(configMap('shop/env'), { metadata: { finalizers: ['example.com/stuck'] } });
+  await target.delete(configMap('shop/env'));
+  await expectFindings(sync, /^problem configmaps shop\/env: it is being deleted in the target$/, /^note secrets \*/);
 });
 
 test('what would start differently, or not at all, is found before promotion', async () => {
