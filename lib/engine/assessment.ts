@@ -15,6 +15,7 @@ export async function assess(session: Assessing): Promise<void> {
       control,
       pipeline,
       now: mode.clock.now(),
+      isLast: mode.endsWhenCaughtUp,
       signal,
     });
     session.readiness = summary ?? session.readiness;

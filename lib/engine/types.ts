@@ -64,6 +64,8 @@ export type Assess = (moment: {
   control: Control;
   pipeline: Pipeline;
   now: number;
+  /** The window has caught up, and waits only for the check. */
+  isLast: boolean;
   signal: AbortSignal;
 }) => Promise<ReadinessSummary | undefined>;
 

@@ -9,11 +9,14 @@ import { isProblem } from './findings.ts';
 
 const MOST_KEPT = 3;
 const LONGEST_TEXT = 200;
-const LONGEST_MS = 120_000;
+const BESIDE_THE_SYNC = { totalMs: 120_000, requestsAtOnce: 4 };
+/** At the end of a catch-up the connections are idle, but nothing is copied until the check is over. */
+const AFTER_A_CATCH_UP = { totalMs: 45_000, requestsAtOnce: 16 };
 
 /** It shares a worker's memory and connections with the sync, and must end well within one window. */
-export function boundsAtAudit({ window }: SyncConfig): Partial<Bounds> {
-  return { totalMs: Math.min(LONGEST_MS, Math.ceil(window / 3)), bytes: 48 * 2 ** 20, requestsAtOnce: 4 };
+export function boundsAtAudit({ window }: SyncConfig, isLast = false): Partial<Bounds> {
+  const { totalMs, requestsAtOnce } = isLast ? AFTER_A_CATCH_UP : BESIDE_THE_SYNC;
+  return { totalMs: Math.min(totalMs, Math.ceil(window / 3)), bytes: 48 * 2 ** 20, requestsAtOnce };
 }
 
 /** What makes an earlier result void at once. */

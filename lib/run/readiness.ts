@@ -38,7 +38,7 @@ export async function findingsBeforePromotion(
 
 /** The check at each audit, through a window's own connections. */
 export function assessor(sync: SyncConfig, source: Source, target: Cluster): Assess {
-  return async ({ checkpoint, control, pipeline, now, signal }) => {
+  return async ({ checkpoint, control, pipeline, now, isLast, signal }) => {
     if (!isDue(sync, checkpoint, statusOf(sync.name, checkpoint, control, now).inStep, now)) return undefined;
     const readiness = await checkReadiness({
       sync,
@@ -48,7 +48,7 @@ export function assessor(sync: SyncConfig, source: Source, target: Cluster): Ass
       // The window closes its own pipeline.
       pipeline: async () => ({ ...pipeline, close: async () => {} }),
       isOwn: true,
-      bounds: boundsAtAudit(sync),
+      bounds: boundsAtAudit(sync, isLast),
       signal,
     });
     return summarize(sync, checkpoint, readiness, now);

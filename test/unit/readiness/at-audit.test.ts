@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseSync } from '../../../lib/config/schema.ts';
-import { isDue, summarize } from '../../../lib/readiness/at-audit.ts';
+import { boundsAtAudit, isDue, summarize } from '../../../lib/readiness/at-audit.ts';
 import { statusOf } from '../../../lib/state/status.ts';
 import { emptyCheckpoint, emptyControl } from '../../../lib/state/sync-state.ts';
 
@@ -22,6 +22,13 @@ test('a check follows each audit and each change of settings, and comes sooner w
   expect(isDue(parseSync({ ...input, readiness: { growsOnDemand: true } }), checked(0), true, 2 * MINUTE)).toBe(true);
   expect([15, 16].map((minutes) => isDue(sync, checked(1), true, minutes * MINUTE))).toEqual([false, true]);
   expect(isDue(sync, checked(0), false, 16 * MINUTE)).toBe(true);
+});
+
+test('a catch-up waits less than a tick for its check, which gets no less done for that', () => {
+  const [beside, after] = [false, true].map((isLast) => boundsAtAudit(sync, isLast));
+  const work = ({ totalMs = 0, requestsAtOnce = 0 } = {}) => totalMs * requestsAtOnce;
+  expect(after?.totalMs).toBeLessThan(MINUTE);
+  expect(work(after)).toBeGreaterThanOrEqual(work(beside));
 });
 
 test('the summary stays under a kilobyte, however many findings there are', () => {
