@@ -131,13 +131,15 @@ async function runToResult(session: Session, isChanged: boolean, findings?: Find
   const { store, sync, source } = session.mode;
   for (const text of findings?.notes ?? []) reporter.emit({ type: 'note', text });
   for (const text of findings?.standingNotes ?? []) reporter.note(text);
+  // Asked first: a resource whose definition is gone leaves the layout with its last entry.
+  const hasShelf = [...session.channels.layout.specs.values()].some(({ rule }) => rule.shelf);
   const last = await runSession(session, isChanged);
   if (ending.stop?.reason === 'live-target') await withdrawPods(session.mode, last);
   if (ending.failure) throw ending.failure;
   const status = session.status(last);
   const isClear = status.parkedCount + status.heldCount === 0 && !status.resources.some(({ error }) => error);
   if (!source && ending.reason === 'caught-up' && isClear) {
-    if (session.channels.all().some(({ rule }) => rule.shelf)) await closeShelf(session.mode.target, sync.name);
+    if (hasShelf) await closeShelf(session.mode.target, sync.name);
     await deleteState(store, sync.name);
   }
   session.mode.onEvent?.({ type: 'status', status });

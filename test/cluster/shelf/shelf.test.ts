@@ -182,6 +182,20 @@ test('shelves webhooks by default, and takes one down only where it stops the ba
   expect(left).toEqual([`${HOOKS} held`]);
 });
 
+test('under "replicas: source" only the webhooks that are not named are shelved', async () => {
+  await source.createCrd(crd(WIDGETS));
+  await source.createAll(namespace('shop'), widget('shop/w'), hook('policy', 'shop'));
+  const staging = standby({ resources: ['default', WIDGETS], standby: { replicas: 'source' } });
+  await staging.inStep();
+  expect(await liveWidgets(target)).toEqual(['w']);
+  expect(Object.keys(await shelfOf(target))).toEqual(['policy']);
+  expect(await target.find(hook('policy', 'shop'))).toBeUndefined();
+
+  await staging.with({ resources: ['default', WIDGETS, HOOKS] }).inStep();
+  expect(await shelfOf(target)).toEqual({});
+  expect(await target.find(hook('policy', 'shop'))).toBeDefined();
+});
+
 test("a standby of a standby gets what is on the first one's shelf", async () => {
   await Promise.all([source.createCrd(crd(WIDGETS)), source.create(namespace('shop'))]);
   const [kept, dropped] = await createTogether(
