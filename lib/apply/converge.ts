@@ -39,7 +39,8 @@ export async function converge(
   await channel.rule.resolve?.(desired.copy, dependencies.ruleContext());
   const resolved = dependencies.answers.length > 0 ? shortHash(dependencies.answers.join(), 8) : '';
   const maker = { ...tools.ownership.maker, via: desired.via };
-  const stamp = { uid, version, hash: desired.hash + resolved, adopted: false, standIn: false, maker };
+  const { altered } = desired;
+  const stamp = { uid, version, hash: desired.hash + resolved, adopted: false, standIn: false, altered, maker };
   const attempt = { tools, job, desired, dependencies, stamp };
 
   const mustRead = channel.inventory.get(key).uid !== undefined || work.verify === 'copy';

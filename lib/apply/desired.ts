@@ -1,5 +1,7 @@
 import { canonicalBytes } from '../base/canonical.ts';
-import { STAMP, shortHash } from '../copy/stamp.ts';
+import { equalJson } from '../base/json.ts';
+import type { SyncConfig } from '../config/types.ts';
+import { STAMP, type Stamp, shortHash } from '../copy/stamp.ts';
 import type { Source } from '../kube/api.ts';
 import { apiVersionOf, type Key, type KubeObject, keyOf } from '../kube/objects.ts';
 import { IGNORE } from '../kube/well-known.ts';
@@ -24,6 +26,7 @@ export interface Desired {
   copy: KubeObject;
   /** Of `copy` before it is resolved against the target. Resolving may add a suffix. */
   hash: string;
+  altered: Stamp['altered'];
   /** It is not selected itself: another object depends on it. */
   pulled: boolean;
   /** The clusters that the source object has been copied through. */
@@ -40,6 +43,7 @@ export interface Excluded {
 }
 
 export interface DesireTools extends BesideTools {
+  sync: Pick<SyncConfig, 'redact'>;
   source: Source | undefined;
   pipeline: Pipeline;
   needed: Needed;
@@ -55,7 +59,7 @@ export async function desire(
   hasCopy: () => Promise<boolean>,
 ): Promise<Desired | Excluded> {
   if (!object || !channel.planned) return { leftOut: false };
-  const { source: cluster, pipeline, needed, ownership, note } = tools;
+  const { sync, profile, source: cluster, pipeline, needed, ownership, note } = tools;
   const { rule, source: resource } = channel.planned;
   const key = keyOf(object.metadata);
   const judged = await judge(pipeline, channel.planned, object);
@@ -77,14 +81,19 @@ export async function desire(
     return { leftOut: judged.unselected, unwanted: object, isUnneeded: needed.mayInclude(channel.id) };
 
   const running = rule.asRunning && cluster ? await rule.asRunning(object, cluster) : object;
-  const source = await pipeline.transform(resource, rule.asWritten?.(running) ?? running);
+  const written = rule.asWritten?.(running) ?? running;
+  const source = await pipeline.transform(resource, written);
+  // `export --copies` must tell such a copy from the source's object, and has only the target to go by.
+  const isAltered = profile.isPromotable && source !== written && !equalJson(source, written);
+  const altered = isAltered ? (sync.redact ? 'redacted' : 'transformed') : undefined;
   needed.addFor(channel, source);
   const copy = plainCopy(source);
   rule.shape?.(copy, source);
   if (rule.beside?.concerns(source)) await shapeBeside(tools, channel, copy, source);
   pipeline.mapReferences(resource, copy);
   place(channel, key, copy);
-  return { source, copy, hash: shortHash(canonicalBytes(copy), HASH_LENGTH), pulled, via };
+  const hash = shortHash(canonicalBytes(altered ? [copy, altered] : copy), HASH_LENGTH);
+  return { source, copy, hash, altered, pulled, via };
 }
 
 /** Gives a body the kind and name that the copy of `key` has in the target. */

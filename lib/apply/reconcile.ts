@@ -33,7 +33,7 @@ import { updateCopy } from './update.ts';
 import type { Job } from './work.ts';
 
 export interface ReconcileTools extends ConvergeTools, Omit<DesireTools, 'target'>, Pick<ParentTools, 'channels'> {
-  sync: Pick<SyncConfig, 'name' | 'source' | 'onConflict' | 'namespaceMap' | 'standby'>;
+  sync: Pick<SyncConfig, 'name' | 'source' | 'onConflict' | 'namespaceMap' | 'standby' | 'redact'>;
   /** A removal has none. Then everything of ours goes, stand-ins too, and what was adopted is given back. */
   source: Source | undefined;
 }

@@ -1,10 +1,11 @@
 import { messageOf, SyncError } from '../base/errors.ts';
 import { parseLabelSelector } from '../kube/label-selector.ts';
-import { isS3 } from '../record/format.ts';
-import type { Moment } from '../replay/timeline.ts';
+import type { ObjectName } from '../kube/objects.ts';
+import { isS3, type Moment } from '../record/format.ts';
 import { Archive } from '../restore/archive.ts';
 import { Choice } from '../restore/choice.ts';
 import { openSegments, withOpened } from '../run/connect.ts';
+import { shellWord } from './flags.ts';
 import { warn } from './output.ts';
 
 // What `history` and `export` share.
@@ -25,10 +26,25 @@ export async function timeIn(archive: Archive, moment: Moment | undefined): Prom
   return moment && ('at' in moment ? moment.at : (await archive.firstTime()) + moment.after);
 }
 
+/** The command that prints one object, or with no `resource` a whole namespace, as it was at a time. */
+export function exportCommand(
+  recording: string,
+  at: string,
+  { namespace, name }: ObjectName,
+  resource?: string,
+): string {
+  const what = resource ? [`${resource}/${name}`, ...(namespace ? ['-n', namespace] : [])] : ['-n', name];
+  return `kube-syncer export ${[recording, '--at', at, ...what].map(shellWord).join(' ')}`;
+}
+
 export function parseChoice(what: string | undefined, flags: { namespace?: string; selector?: string }): Choice {
   const [, kinds, name] = /^([^/\s]+)(?:\/([^/]+))?$/.exec(what ?? '') ?? [];
   if (what === 'ago') {
     throw new SyncError({ object: what, cause: 'it is not a kind', remedy: 'put the time in quotes, as in "10m ago"' });
+  }
+  if (what === 'all') {
+    const cause = "kubectl's category would leave out ConfigMaps, Secrets and more";
+    throw new SyncError({ object: what, cause, remedy: 'name no kind, which means every kind' });
   }
   if (what !== undefined && !kinds) {
     throw new SyncError({ object: what, cause: 'it is not KIND or KIND/NAME', remedy: 'write it as in configmap/web' });

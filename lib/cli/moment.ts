@@ -1,7 +1,6 @@
 import { SyncError } from '../base/errors.ts';
 import { parseDuration } from '../config/duration.ts';
-import { parseTime } from '../record/format.ts';
-import type { Moment } from '../replay/timeline.ts';
+import { type Moment, parseTime } from '../record/format.ts';
 
 export const MOMENT_HELP = `A time is a date and time with a zone, such as 2026-03-01T09:00:00Z, or "10m ago",
 or an offset from the recording's start, such as 1h30m.`;

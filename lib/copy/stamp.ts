@@ -40,6 +40,8 @@ export interface Stamp {
   hash: string;
   adopted: boolean;
   standIn: boolean;
+  /** On a standby's copy that redaction, or a transform or plugin, has made differ from the source. */
+  altered?: 'redacted' | 'transformed';
   /** The first release's stamps have none. */
   maker: Maker | undefined;
   /** The source object that this is a copy of. */
@@ -70,7 +72,7 @@ export function writeStamp(sync: string, resource: string, metadata: ObjectMeta,
   const origin = moved ? `${stamp.origin.resource} ${stamp.origin.key}` : '';
   // The maker follows the flags, in upper case, so that no reader takes one of its letters for a flag.
   const maker = stamp.maker ? ['', stamp.maker.profile, stamp.maker.selection, ...stamp.maker.via].join('.') : '';
-  const flags = `${stamp.adopted ? 'a' : ''}${stamp.standIn ? 's' : ''}${maker.toUpperCase()}`;
+  const flags = `${stamp.adopted ? 'a' : ''}${stamp.standIn ? 's' : ''}${stamp.altered?.[0] ?? ''}${maker.toUpperCase()}`;
   const fields = [stamp.sourceId, stamp.uid, stamp.version, stamp.hash, flags].map(encodeURIComponent);
   const text = [STAMP_FORMAT, ...fields, digest(sync, resource, metadata, stamp.sourceId, origin)].join(':');
   metadata.labels = { ...metadata.labels, [SYNC_LABEL]: sync };
@@ -88,6 +90,7 @@ export function readStamp(sync: string, resource: string, metadata: ObjectMeta):
   if (proof !== digest(sync, resource, metadata, sourceId, origin)) return undefined;
   const space = origin.indexOf(' ');
   const [, profile, selection, ...via] = flags.toLowerCase().split('.');
+  const altered = (['redacted', 'transformed'] as const).find((word) => flags.includes(word.charAt(0)));
   return {
     sourceId,
     uid: unescapeField(uid),
@@ -95,6 +98,7 @@ export function readStamp(sync: string, resource: string, metadata: ObjectMeta):
     hash,
     adopted: flags.includes('a'),
     standIn: flags.includes('s'),
+    ...(altered && { altered }),
     maker: profile && selection ? { profile, selection, via } : undefined,
     origin: origin
       ? { resource: origin.slice(0, space), key: origin.slice(space + 1) }

@@ -16,10 +16,16 @@ export class Coverage {
   #lacks: string[] = [];
   /** The last of the spans, once it has begun and until it is interrupted. */
   #open?: Span;
+  /** Only watches have told of the time since the last span, so no change is missing from it. */
+  #isUnbroken: boolean;
 
   /** `earlier` is the last mark that is stored. The next one replaces it, and so must repeat it. */
-  constructor(earlier: Mark | undefined) {
+  constructor(
+    earlier: Mark | undefined,
+    private readonly isWindow: boolean,
+  ) {
     this.#spans = [...(earlier?.spans ?? [])];
+    this.#isUnbroken = earlier?.handsOver === true;
   }
 
   /** The latest time that is vouched for. */
@@ -32,12 +38,20 @@ export class Coverage {
     [this.#open, this.#from] = [undefined, now];
   }
 
+  /** The same, and changes before `now` may be missing for good. */
+  breakOff(now: number): void {
+    this.interrupt(now);
+    this.#isUnbroken = false;
+  }
+
   /** Every change up to `time` is in hand. */
   reach(time: number): void {
     if (time < this.#from) return;
     if (this.#open) this.#open.until = iso(Math.max(time, this.until));
     else {
       this.#open = { from: iso(this.#from), until: iso(time), ...(this.#lacks.length > 0 && { lacks: this.#lacks }) };
+      if (this.#isUnbroken) this.#open.resumes = this.#spans.at(-1)?.until;
+      this.#isUnbroken = true;
       if (this.#spans.push(this.#open) > MOST_SPANS) this.#spans.shift();
     }
   }
@@ -50,7 +64,7 @@ export class Coverage {
   lack(lacks: string[], now: number): void {
     if (lacks.join() === this.#lacks.join()) return;
     this.#lacks = lacks;
-    this.interrupt(now);
+    this.breakOff(now);
   }
 
   /** Forgets the spans that a line stored at `time` has settled. The last two stay, as the edges of a gap. */
@@ -60,6 +74,11 @@ export class Coverage {
   }
 
   mark(ended: boolean): Mark {
-    return { spans: this.#spans.map((span) => ({ ...span })), ...(ended && { ended }) };
+    const handsOver = this.isWindow && this.#isUnbroken;
+    return {
+      spans: this.#spans.map((span) => ({ ...span })),
+      ...(ended && { ended }),
+      ...(handsOver && { handsOver }),
+    };
   }
 }

@@ -30,6 +30,8 @@ export interface Span {
   until: string;
   /** What the recorder was failing on: `RESOURCE`, or `RESOURCE KEY` for one object. */
   lacks?: string[];
+  /** The end of the span before, where the watches went on from there: the changes in between are late, but all there. */
+  resumes?: string;
   /** Its recorder wrote no marks, so it may have been down for any part of it. */
   assumed?: true;
 }
@@ -39,6 +41,8 @@ export interface Mark {
   spans: Span[];
   /** `record` was stopped properly, and nothing is missing after this. */
   ended?: true;
+  /** A window left it, whose cursors lead on from the last span without a list. The next window's span `resumes` that. */
+  handsOver?: true;
 }
 
 export const NO_END_MARK = 'it has no end mark, so its recorder is still running or was killed, or it was cut';
@@ -71,6 +75,9 @@ export interface RecordedEvent {
   resource: KubeObject;
   kubeSyncer?: Extras;
 }
+
+/** A time, or an offset from the recording's start, in milliseconds. */
+export type Moment = { at: number } | { after: number };
 
 /** One file or segment. */
 export interface Part {

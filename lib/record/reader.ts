@@ -3,14 +3,26 @@ import { messageOf, SyncError } from '../base/errors.ts';
 import { unreadablePath } from '../base/files.ts';
 import { isJsonObject, tryParseJson } from '../base/json.ts';
 import { faultOf } from '../sources/check-object.ts';
-import { Damage, inSequence, startsIn } from './chain.ts';
+import { BEGINNING, Damage, inSequence, type Start, startsIn } from './chain.ts';
 import { SegmentFolder } from './folder-segments.ts';
-import { filePart, type Part, parseTime, RECORDING_FORMAT, type RecordedEvent, type SegmentStore } from './format.ts';
+import {
+  filePart,
+  type Moment,
+  type Part,
+  parseTime,
+  RECORDING_FORMAT,
+  type RecordedEvent,
+  type SegmentStore,
+} from './format.ts';
 import { type Line, readLines } from './lines.ts';
 
 export interface Recording {
   name: string;
   parts: Part[];
+  /** When it began, where `parts` start at a later snapshot. */
+  beganAt?: number;
+  /** What it holds that `parts` cannot. */
+  caveat?: string;
   close(): void;
 }
 
@@ -29,20 +41,43 @@ export async function locate(location: string | SegmentStore): Promise<SegmentSt
   return stats.isDirectory() ? new SegmentFolder(location) : filePart(location, stats.size);
 }
 
-/** All of a file, of a folder of segments, or of a store that holds segments or one uploaded file. */
-export async function openRecording(location: string | SegmentStore): Promise<Recording> {
+/** A file, a folder of segments, or a store that holds either. Segments are taken from the last snapshot before `from`. */
+export async function openRecording(location: string | SegmentStore, from?: Moment): Promise<Recording> {
   const store = await locate(location);
   if ('open' in store) return { name: store.name, parts: [store], close() {} };
   try {
     const starts = await startsIn(store);
-    const { segment, part } = starts.findLast(({ afresh }) => afresh) ?? starts[0];
-    const segments = inSequence(store.name, await store.segments(segment), segment + 1);
+    const beganAt = from && starts.at(-1) !== BEGINNING ? await timeOfStart(store, starts[0]) : undefined;
+    const at = from && beganAt !== undefined ? ('at' in from ? from.at : beganAt + from.after) : undefined;
+    const start =
+      at === undefined
+        ? (starts.findLast(({ afresh }) => afresh) ?? starts[0])
+        : starts.findLast(({ time }) => time <= at);
+    if (!start) {
+      const cause = `retention has removed all before ${new Date(starts[0].time).toISOString()}`;
+      throw new SyncError({ object: store.name, cause, remedy: 'start at that time or later' });
+    }
+    const { segment, part } = start;
+    const end = starts.find((each) => each.afresh && each.time > start.time);
+    const breaksAt = end ?? (at === undefined && start !== starts[0] ? start : undefined);
+    const caveat =
+      breaksAt &&
+      `it started afresh at ${new Date(breaksAt.time).toISOString()} after damage, and only the part ${end ? 'before' : 'after'} that is played`;
+    const segments = inSequence(store.name, await store.segments(segment, end?.segment), segment + 1);
     const first = part ?? (segments.length > 0 ? undefined : await store.file());
-    return { name: store.name, parts: first ? [first, ...segments] : segments, close: () => store.close() };
+    const parts = first ? [first, ...segments] : segments;
+    return { name: store.name, parts, beganAt, caveat, close: () => store.close() };
   } catch (error) {
     store.close();
     throw error;
   }
+}
+
+/** The beginning's is that of the first event. */
+export async function timeOfStart(store: SegmentStore, { segment, time }: Start): Promise<number> {
+  const first = segment > 0 ? [] : inSequence(store.name, await store.segments(0, 1), 1, 1);
+  for await (const event of readEvents(first)) return Date.parse(event.time);
+  return time;
 }
 
 /** Streams the events of a recording. A cut last line is a warning; any other bad one is an error. */

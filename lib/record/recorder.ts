@@ -86,7 +86,7 @@ export async function record(given: RecorderOptions): Promise<RecorderResult> {
       notesNeeds: true,
       marks: true,
     };
-    const writer = new Writer(journal, ledger, header, clock);
+    const writer = new Writer(journal, ledger, header, clock, !options.isLast);
     onEvent?.({ type: 'started', resumed: ledger.header !== undefined, stored: () => writer.stored });
     for (const text of plan.notes) onEvent?.({ type: 'note', text });
 

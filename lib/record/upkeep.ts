@@ -3,7 +3,7 @@ import { inParallel } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
 import { BEGINNING, Damage, inSequence, type Start, snapshotName, snapshotsIn } from './chain.ts';
 import { type SegmentStore, segmentName } from './format.ts';
-import { readEvents } from './reader.ts';
+import { readEvents, timeOfStart } from './reader.ts';
 import { takeSnapshot } from './snapshot.ts';
 
 export const SNAPSHOT_EVERY_MS = 3_600_000;
@@ -72,13 +72,7 @@ export class Upkeep {
     const { clock, keep = Number.POSITIVE_INFINITY, snapshotEvery = Math.min(SNAPSHOT_EVERY_MS, keep) } = this.options;
     const base = this.snapshots.at(-1);
     if (this.#last <= (base?.segment ?? 0)) return false;
-    if (!base && this.#beganAt === undefined) {
-      const first = inSequence(this.store.name, await this.store.segments(0, 1), 1, 1);
-      for await (const { time } of readEvents(first)) {
-        this.#beganAt = Date.parse(time);
-        break;
-      }
-    }
+    if (!base) this.#beganAt ??= await timeOfStart(this.store, BEGINNING);
     return clock.now() - (base?.time ?? this.#beganAt ?? 0) >= snapshotEvery;
   }
 

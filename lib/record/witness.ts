@@ -47,12 +47,13 @@ export class Witness {
   /** A list shows how things are, but not when they became so. */
   listed(): void {
     const { writer } = this.options;
-    writer.coverage.interrupt(writer.now);
+    writer.coverage.breakOff(writer.now);
   }
 
   doubt(ms: number): void {
     const { coverage, now } = this.options.writer;
     coverage.retract(now - ms);
+    coverage.breakOff(now);
     this.#isInDoubt = true;
   }
 

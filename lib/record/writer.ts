@@ -34,8 +34,9 @@ export class Writer {
     readonly ledger: Ledger,
     header: Header,
     private readonly clock: Clock,
+    isWindow = false,
   ) {
-    this.coverage = new Coverage(ledger.mark);
+    this.coverage = new Coverage(ledger.mark, isWindow);
     this.floor = this.coverage.until;
     this.storedTo = { event: ledger.time, mark: this.floor };
     this.coverage.interrupt(this.now);

@@ -10,7 +10,7 @@ import type { ConnectLambda } from '../plugins/protocol.ts';
 import { profileFor } from '../profiles/index.ts';
 import { findKey } from '../record/anonymize/key.ts';
 import { withoutApplied } from '../record/applied.ts';
-import { type Header, isAnonymized, sourceDigest } from '../record/format.ts';
+import { type Header, isAnonymized, type Moment, sourceDigest } from '../record/format.ts';
 import type { Recording } from '../record/reader.ts';
 import { noteSourceNodes, replayStore } from '../record/replay-state.ts';
 import { pipelineFor } from '../rules/pipeline.ts';
@@ -24,7 +24,7 @@ import { feed } from './feeder.ts';
 import { keepingLeftOut, RecordingSource } from './recording-source.ts';
 import { holdsReplay, removeCopies } from './restart.ts';
 import { Settler } from './settler.ts';
-import { type Moment, Timeline } from './timeline.ts';
+import { Timeline } from './timeline.ts';
 
 export interface ReplayProgress {
   /** Events played so far, by this run and earlier ones. */
@@ -134,7 +134,7 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
   const progress = (): ReplayProgress => ({
     events: played.index,
     time: played.time,
-    start: timeline.first.at,
+    start: timeline.start,
     share: timeline.share,
   });
   options.onStart?.(progress, resumed !== undefined);
@@ -201,8 +201,11 @@ function checkResumable(
   wanted: { recording: string; from?: number; until: number },
   object: string,
 ): void {
+  // With --from, a recording by segments is read from a later snapshot, and so looks like another.
+  const unlessFrom =
+    wanted.from === undefined && earlier.from ? `, or one that resumes with --from ${iso(earlier.from)}` : '';
   const cause =
-    (earlier.recording !== wanted.recording && 'the target holds the replay of another recording') ||
+    (earlier.recording !== wanted.recording && `the target holds the replay of another recording${unlessFrom}`) ||
     (wanted.from !== undefined &&
       wanted.from !== earlier.from &&
       'the replay in the target began at another time than --from') ||

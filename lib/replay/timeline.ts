@@ -1,11 +1,8 @@
 import { SyncError } from '../base/errors.ts';
 import { shortHash } from '../copy/stamp.ts';
 import { keyOf } from '../kube/objects.ts';
-import { NO_END_MARK, type RecordedEvent } from '../record/format.ts';
+import { type Moment, NO_END_MARK, type RecordedEvent } from '../record/format.ts';
 import { type ReadOptions, type Recording, readEvents } from '../record/reader.ts';
-
-/** A time, or an offset from the recording's start, in milliseconds. */
-export type Moment = { at: number } | { after: number };
 
 export interface Entry extends RecordedEvent {
   /** Counts events from 1. */
@@ -22,10 +19,13 @@ export class Timeline {
   #bytes = 0;
   #first?: Entry;
   readonly #size: number;
+  readonly #beganAt?: number;
   readonly #events: AsyncGenerator<RecordedEvent>;
   readonly #warnOfNoEnd?: () => void;
 
-  private constructor({ name, parts }: Recording, options: ReadOptions) {
+  private constructor({ name, parts, beganAt, caveat }: Recording, options: ReadOptions) {
+    if (caveat) options.onWarning?.(`${name}: ${caveat}`);
+    this.#beganAt = beganAt;
     // Only a single file has its end mark on its last line.
     if (parts[0]?.name === name) this.#warnOfNoEnd = () => options.onWarning?.(`${name}: ${NO_END_MARK}`);
     this.#size = parts.reduce((sum, { size }) => sum + size, 0);
@@ -47,6 +47,11 @@ export class Timeline {
     return this.#first as Entry;
   }
 
+  /** The recording's start, even where reading began at a later snapshot. */
+  get start(): number {
+    return this.#beganAt ?? this.first.at;
+  }
+
   /** The same for a recording that has been moved, compressed or added to. */
   get identity(): string {
     const { time, resource } = this.first;
@@ -59,7 +64,7 @@ export class Timeline {
   }
 
   timeOf(moment: Moment): number {
-    return 'at' in moment ? moment.at : this.first.at + moment.after;
+    return 'at' in moment ? moment.at : this.start + moment.after;
   }
 
   async advance(): Promise<void> {

@@ -40,6 +40,13 @@ export class Choice {
     );
   }
 
+  /** Of several kinds, those that none of `found` has, such as a misspelt one. */
+  unmatched(found: { resource: Resource }[]): string[] {
+    const resources = [...new Set(found.map(({ resource }) => resource))];
+    const isFound = (kind: string): boolean => resources.some((each) => resolveResourceName(kind, [each]).length > 0);
+    return found.length > 0 ? this.criteria.kinds.filter((kind) => !isFound(kind)) : [];
+  }
+
   /** A namespace is its Namespace and all that is in it. As in kubectl, it does not narrow a kind that has none. */
   names(resource: Resource, { namespace, name }: ObjectName): boolean {
     const { criteria } = this;

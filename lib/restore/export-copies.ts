@@ -32,7 +32,7 @@ export async function exportCopies(
   target: Cluster,
   sync: SyncConfig,
   choice: Choice,
-  { transformed }: { transformed?: boolean },
+  { transformed, hasConfig }: { transformed?: boolean; hasConfig: boolean },
 ): Promise<Export> {
   const refuse = (cause: string, remedy: string): SyncError =>
     new SyncError({ object: `sync ${sync.name}`, cause, remedy });
@@ -41,11 +41,9 @@ export async function exportCopies(
       `its profile is ${sync.profile}, and only a standby's copies can be exported`,
       'export from a recording',
     );
-  if (sync.redact)
-    throw refuse(
-      'its copies are redacted, so applying them would blank real values',
-      'export from a recording that is not',
-    );
+  const redacted = (): SyncError =>
+    refuse('its copies are redacted, so applying them would blank real values', 'export from a recording that is not');
+  if (sync.redact) throw redacted();
 
   const { copies, namespaces } = await readCopies(target, sync, choice, refuse);
   if (copies.some(({ stamp }) => stamp.maker && stamp.maker.profile !== 'standby')) {
@@ -60,8 +58,19 @@ export async function exportCopies(
     .map((copy) => asInSource(copy, { ...invertMap(sync.namespaceMap), ...namespaces }))
     .filter(({ resource, object }) => choice.matches(resource, object));
   const exported = exportOf(found, choice);
-  const altered = exported.manifests.filter((manifest) => mayBeAltered(sync, manifest)).map(labelOf);
-  if (altered.length > 0 && !transformed) throw wereTransformed(`sync ${sync.name}`, altered);
+  const stamps = new Map(found.map((copy) => [labelOf(copy), copy.stamp]));
+  const printed = exported.manifests.map((manifest) => ({
+    ...manifest,
+    stamp: stamps.get(labelOf(manifest)) as Stamp,
+  }));
+  if (printed.some(({ stamp }) => stamp.altered === 'redacted')) throw redacted();
+  const altered = printed.filter((copy) => (copy.stamp.maker ? copy.stamp.altered : mayBeAltered(sync, copy)));
+  if (altered.length > 0 && !transformed) throw wereTransformed(`sync ${sync.name}`, altered.map(labelOf));
+  if (!hasConfig && printed.some(({ stamp }) => !stamp.maker)) {
+    exported.notes.push(
+      'the first release made some of these, and only the config tells if it redacted or transformed them',
+    );
+  }
   return exported;
 }
 
@@ -111,7 +120,7 @@ async function readCopies(
   return { copies: [...copies.values()], namespaces };
 }
 
-function asInSource({ resource, object: copy, stamp }: Copy, namespaces: Record<string, string>): Found {
+function asInSource({ resource, object: copy, stamp }: Copy, namespaces: Record<string, string>): Copy {
   const object = asPromoted(resource.id, copy);
   const { metadata } = object;
   // What others wrote on the copy is the target's. An adopted object's earlier managers may own the source's values.
@@ -132,10 +141,10 @@ function asInSource({ resource, object: copy, stamp }: Copy, namespaces: Record<
   metadata.ownerReferences = [...(metadata.ownerReferences ?? []), ...shelvedOwners];
   const isStaged = copy.metadata.annotations?.[STAGED] === 'left-out';
   const caveat = isStaged ? 'it has the template that its Pods ran, and not the one that was staged' : undefined;
-  return { resource, object, hasOwnFinalizers: true, caveat };
+  return { resource, object, stamp, hasOwnFinalizers: true, caveat };
 }
 
-/** A copy does not say what changed it, so every step that could have counts. */
+/** The first release's copies do not say what changed them, so every step that could have counts. */
 function mayBeAltered({ transforms, plugins }: SyncConfig, { resource, object }: Found): boolean {
   const covers = ({ match }: Pick<TransformConfig, 'match'>): boolean =>
     match?.resources?.some((name) => resolveResourceName(name, [resource]).length > 0) ?? true;

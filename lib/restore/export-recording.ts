@@ -1,4 +1,5 @@
 import { SyncError } from '../base/errors.ts';
+import { equalJson } from '../base/json.ts';
 import { NAMESPACES, SECRETS } from '../kube/well-known.ts';
 import { effectsOf } from '../record/applied.ts';
 import { Damage } from '../record/chain.ts';
@@ -7,7 +8,7 @@ import type { Archive } from './archive.ts';
 import type { Choice } from './choice.ts';
 import { Kinds } from './kinds.ts';
 import { obstacleTo } from './leftovers.ts';
-import { type Export, exportOf, type Found, labelOf } from './manifests.ts';
+import { type Export, exportOf, type Found, labelOf, printedOf } from './manifests.ts';
 import { iso, lastVouched, type Period, periodAt, type Reading, read } from './reading.ts';
 
 const END = Number.POSITIVE_INFINITY;
@@ -19,9 +20,13 @@ export interface ExportOptions {
   transformed?: boolean;
 }
 
+type Held = Found & { isAltered: boolean };
+
 interface State extends Reading {
   /** By label. */
-  objects: Map<string, Found & { isAltered: boolean }>;
+  objects: Map<string, Held>;
+  /** What would be printed has changed since the time from which it was read. */
+  hasChanged: boolean;
   dying: Set<string>;
   kinds: Kinds;
   hasSecrets: boolean;
@@ -37,7 +42,7 @@ export async function exportRecording(
   let latest = options.at === undefined ? state : undefined;
   const at = options.at ?? endOf(archive, state);
   if (latest && latest.lastAt > at) state = await stateAt(archive, choice, at);
-  const period = vouchingPeriod(archive, state, choice, at);
+  const period = await vouchingPeriod(archive, state, choice, at);
 
   const meant = choice.meant();
   const found = [...state.objects.values()].filter(({ resource }) => meant.has(resource.id));
@@ -60,7 +65,8 @@ export async function exportRecording(
   for (const manifest of manifests) {
     const present = latest?.objects.get(labelOf(manifest));
     const obstacle = present && obstacleTo(manifest, present);
-    if (obstacle) notes.push(obstacle);
+    if (obstacle) notes.push(obstacle.note);
+    if (obstacle?.needsReplace) exported.toReplace.push(manifest);
   }
   return { ...exported, at };
 }
@@ -69,23 +75,32 @@ function unlessDamage(error: unknown): undefined {
   if (!(error instanceof Damage)) throw error;
 }
 
-async function stateAt(archive: Archive, choice: Choice, time: number): Promise<State> {
+async function stateAt(archive: Archive, choice: Choice, time: number, since = time): Promise<State> {
   const [objects, dying, kinds]: [State['objects'], Set<string>, Kinds] = [new Map(), new Set(), new Kinds()];
-  let hasSecrets = false;
-  const reading = await read(archive, { since: time, until: time }, ({ line, header }) => {
+  let [hasSecrets, hasChanged] = [false, false];
+  const printed = (held: Held | undefined): unknown => {
+    const object = held && printedOf(held, choice.criteria.name !== undefined);
+    return object ? [object, held.isAltered] : null;
+  };
+  const reading = await read(archive, { since, until: time }, ({ line, header, at, inSnapshot }) => {
+    const isNews = since < time && at >= since && !inSnapshot;
     const { event, resource: object, kubeSyncer } = line;
     const resource = kinds.of(object);
     hasSecrets ||= resource.id === SECRETS;
     if (resource.id === NAMESPACES) {
-      if (event !== 'Delete' && object.metadata.deletionTimestamp) dying.add(object.metadata.name);
-      else dying.delete(object.metadata.name);
+      const { name, deletionTimestamp } = object.metadata;
+      if (event !== 'Delete' && deletionTimestamp) dying.add(name);
+      else dying.delete(name);
+      if (isNews && dying.has(name)) hasChanged ||= (choice.criteria.namespace ?? name) === name;
     }
     if (!choice.names(resource, object.metadata)) return;
     const label = labelOf({ resource, object });
-    if (event === 'Delete' || !choice.matches(resource, object)) return void objects.delete(label);
     // An earlier release did not say which objects its transforms changed.
     const isAltered = header?.marks ? kubeSyncer?.altered === true : effectsOf(header?.applied ?? []).isTransformed;
-    objects.set(label, { resource, object, isAltered });
+    const held = event !== 'Delete' && choice.matches(resource, object) ? { resource, object, isAltered } : undefined;
+    if (isNews) hasChanged ||= !equalJson(printed(objects.get(label)), printed(held));
+    if (held) objects.set(label, held);
+    else objects.delete(label);
   });
   if (reading.lacksHeader) {
     const cause = 'its beginning is missing, so it has only a part of the objects, and may be redacted';
@@ -97,7 +112,7 @@ async function stateAt(archive: Archive, choice: Choice, time: number): Promise<
   }
   // Whether a later part is redacted says nothing about the time that is asked for.
   if (time !== END) checkFaithful(archive.name, reading.header);
-  return { ...reading, objects, dying, kinds, hasSecrets };
+  return { ...reading, objects, dying, kinds, hasSecrets, hasChanged };
 }
 
 function checkFaithful(object: string, header: Header | undefined): void {
@@ -142,7 +157,8 @@ function neverWhole(object: string): SyncError {
   return new SyncError({ object, cause, remedy: 'let the recorder go on, or copy the recording again' });
 }
 
-function vouchingPeriod({ name: object }: Archive, state: State, choice: Choice, at: number): Period {
+async function vouchingPeriod(archive: Archive, state: State, choice: Choice, at: number): Promise<Period> {
+  const object = archive.name;
   const lacking = ({ lacks = [] }: Period): string[] =>
     lacks.filter((lack) => {
       const [id = '', key] = lack.split(' ');
@@ -151,16 +167,20 @@ function vouchingPeriod({ name: object }: Archive, state: State, choice: Choice,
   const whole = state.periods.filter((period) => lacking(period).length === 0);
   const period = periodAt(whole, at);
   if (period) return period;
+  // Between two windows, as after any delay, only the times of the changes are unknown. Without a change, nothing is.
+  const next = whole.find(({ from }) => from > at);
+  const resumes = next?.resumes ?? END;
+  const isHandover = next && archive.keptFrom <= resumes && resumes <= at;
+  if (isHandover && !(await stateAt(archive, choice, next.from, resumes)).hasChanged) return next;
   const [first, last, partial] = [state.periods[0], state.periods.at(-1), periodAt(state.periods, at)];
   if (!first || !last) throw neverWhole(object);
   const why =
+    (isHandover && 'the choice changed at about that time, while the recorder was down or behind') ||
     (partial && `the recorder could not record ${lacking(partial).join(', ')} then`) ||
     (at < first.from && 'that is before the recording starts') ||
     (at > last.until && 'that is after the recording ends') ||
     'the recorder was down or behind then';
-  const nearest = [lastVouched(whole, at), whole.find(({ from }) => from > at)?.from].flatMap((time) =>
-    time === undefined ? [] : iso(time),
-  );
+  const nearest = [lastVouched(whole, at), next?.from].flatMap((time) => (time === undefined ? [] : iso(time)));
   const offer = ['', `. The nearest time that it can vouch for is `, `. The nearest times that it can vouch for are `];
   const remedies = [
     nearest.length > 0 && `pass --at ${nearest[0]}`,

@@ -1,3 +1,4 @@
+import { equalJson } from '../base/json.ts';
 import { type FieldChange, fieldChanges } from '../copy/changes.ts';
 import { type KubeObject, keyOf } from '../kube/objects.ts';
 import { LAST_APPLIED, SECRETS } from '../kube/well-known.ts';
@@ -6,7 +7,7 @@ import type { Archive } from './archive.ts';
 import { authorsOf } from './authors.ts';
 import type { Choice } from './choice.ts';
 import { Kinds } from './kinds.ts';
-import { labelOf } from './manifests.ts';
+import { labelOf, printedOf } from './manifests.ts';
 import { iso, lastVouched, type Period, periodAt, read } from './reading.ts';
 
 /**
@@ -32,9 +33,11 @@ export interface Change {
 
 export interface History {
   changes: Change[];
+  /** The updates and deletes that `export` can undo. A controller's note of a new revision, for one, is not among them. */
+  undoable: Change[];
   /** Whether any object of the choice was met, changed or not. */
   matches: boolean;
-  /** The part of the time asked for that the recording vouches for, and the gaps in that. */
+  /** The part of the time asked for that the recording vouches for, and the gaps from which changes may be missing. */
   from?: string;
   until?: string;
   gaps: { from: string; until: string }[];
@@ -55,7 +58,7 @@ const SKEW_MS = 60_000;
 
 export async function historyOf(archive: Archive, choice: Choice, options: HistoryOptions): Promise<History> {
   const [kinds, objects, met] = [new Kinds(), new Map<string, KubeObject>(), new Set<string>()];
-  const changes: Change[] = [];
+  const [changes, undoable]: [Change[], Change[]] = [[], []];
   // A snapshot already holds the events of its own millisecond.
   const range = { since: options.since - 1, until: options.until };
   const { periods, hasEndMark } = await read(archive, range, ({ line, at, inSnapshot }) => {
@@ -74,14 +77,17 @@ export async function historyOf(archive: Archive, choice: Choice, options: Histo
     if (fields?.length === 0) return;
     const manager = (isUpdate || action === 'create') && authorsOf(before, object).join(', ');
     const key = keyOf(object.metadata);
-    changes.push({
+    const change: Change = {
       time: iso(at),
       action,
       resource: resource.id,
       key,
       ...(manager && { manager }),
       ...(fields && { fields }),
-    });
+    };
+    changes.push(change);
+    const was = before && (isUpdate || action === 'delete') && printedOf({ resource, object: before }, true);
+    if (was && !(isUpdate && equalJson(was, printedOf({ resource, object }, true) ?? was))) undoable.push(change);
   });
 
   const meant = choice.meant();
@@ -93,15 +99,23 @@ export async function historyOf(archive: Archive, choice: Choice, options: Histo
     if (!periodAt(periods, justBefore) && justBefore < (periods.at(-1)?.until ?? 0)) change.late = true;
   }
   const matches = [...met].some((id) => meant.has(id));
-  return { changes: chosen, matches, ...extentOf(periods, options), ended: hasEndMark };
+  return {
+    changes: chosen,
+    undoable: undoable.filter(({ resource }) => meant.has(resource)),
+    matches,
+    ...extentOf(periods, options),
+    ended: hasEndMark,
+  };
 }
 
 function extentOf(all: Period[], { since, until }: HistoryOptions): Pick<History, 'from' | 'until' | 'gaps' | 'lacks'> {
   const periods = all.filter((period) => period.until >= since && period.from <= until);
   const [first, last] = [periods[0], periods.at(-1)];
-  const gaps = all.slice(1).flatMap(({ from: end }, index) => {
+  const gaps = all.slice(1).flatMap(({ from: end, resumes }, index) => {
     const start = (all[index] as Period).until;
-    return start < end && end > since && start < until ? { from: iso(start), until: iso(end) } : [];
+    return resumes !== start && start < end && end > since && start < until
+      ? { from: iso(start), until: iso(end) }
+      : [];
   });
   return {
     ...(first && last && { from: iso(Math.max(first.from, since)), until: iso(Math.min(last.until, until)) }),

@@ -4,8 +4,10 @@ import { type KubeObject, keyOf, type Resource } from '../kube/objects.ts';
 import { DEFINITIONS, LAST_APPLIED, NAMESPACES, SECRETS } from '../kube/well-known.ts';
 import { plainCopy } from '../plan/place.ts';
 import { isClusterMade } from '../profiles/common/cluster-made.ts';
+import { roomForNotes } from '../profiles/common/metadata.ts';
 import { finalizersByPeople } from '../profiles/standby/authors.ts';
 import { leftToTarget, operatorOf } from '../profiles/standby/controller-made.ts';
+import { isOfRelease } from '../profiles/standby/helm.ts';
 import { isFinished, withoutHolds } from '../profiles/standby/holds.ts';
 import { FIRST, LAST_GROUPS, MANIFEST_RULES } from '../profiles/standby/manifests.ts';
 import { refusal } from '../profiles/standby/resources.ts';
@@ -70,6 +72,12 @@ export function manifestOf(found: Found, isNamed: boolean): Manifest | LeftOut {
   return { resource, object: written, caveat: own.caveat?.(written, source) ?? found.caveat };
 }
 
+/** Undefined for one that is left out. */
+export function printedOf(found: Found, isNamed: boolean): KubeObject | undefined {
+  const manifest = manifestOf(found, isNamed);
+  return 'reason' in manifest ? undefined : manifest.object;
+}
+
 /** kubectl writes its own record of an apply, and an old one inside it would make the next apply remove the wrong fields. */
 function tidied({ apiVersion, kind, metadata, ...rest }: KubeObject): KubeObject {
   const notes = Object.entries(metadata.annotations ?? {}).filter(
@@ -96,6 +104,8 @@ export interface Export {
   manifests: Manifest[];
   leftOut: LeftOut[];
   notes: string[];
+  /** Those that have gained fields which only `kubectl replace` removes. */
+  toReplace: Manifest[];
 }
 
 /** `dying` has the namespaces that were being deleted: what was left in them is a part, and would pass for the whole. */
@@ -122,11 +132,33 @@ export function exportOf(found: Found[], choice: Choice, dying = new Set<string>
   if (manifests.some(({ resource }) => defined.has(resource.id))) {
     notes.push('kubectl looks up every kind before it applies any, so where a definition is missing, apply this twice');
   }
+  notes.push(
+    ...waysToApply(manifests),
+    ...choice.unmatched(manifests).map((kind) => `nothing here is of the kind ${kind}`),
+  );
+  const halfGone = new Set(leftOut.map(({ object }) => object.metadata.namespace ?? '').filter((it) => dying.has(it)));
+  for (const each of leftOut) if (each.resource.id === NAMESPACES) halfGone.delete(each.object.metadata.name);
+  for (const each of halfGone) notes.push(`what was in ${each} is left out: that Namespace was being deleted`);
   const isWholeNamespace = namespace !== undefined && kinds.length === 0 && !labels && manifests.length > 0;
   if (isWholeNamespace && !found.some(({ resource }) => resource.id === NAMESPACES)) {
     notes.push(`the Namespace ${namespace} itself is not among these. If it is gone, create it first`);
   }
-  return { manifests, leftOut, notes };
+  return { manifests, leftOut, notes, toReplace: [] };
+}
+
+function waysToApply(manifests: Manifest[]): string[] {
+  // A plain apply keeps the whole manifest in an annotation.
+  const large = manifests.filter(({ object }) => Buffer.byteLength(stringifyJson(object)) > roomForNotes(object));
+  const notes = large.map(
+    (each) =>
+      `${labelOf(each)} is too large for a plain apply. Use "kubectl apply --server-side --force-conflicts -f -"`,
+  );
+  if (manifests.some(({ object }) => isOfRelease(object))) {
+    notes.push(
+      'Helm 4 will not upgrade fields that kubectl owns. To leave them to Helm, use "kubectl apply --server-side --force-conflicts --field-manager=helm -f -"',
+    );
+  }
+  return notes;
 }
 
 function inOrder(a: Found, b: Found): number {

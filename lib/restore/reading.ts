@@ -16,6 +16,7 @@ export interface Visit {
 export interface Period extends Pick<Span, 'lacks' | 'assumed'> {
   from: number;
   until: number;
+  resumes?: number;
 }
 
 export interface Reading {
@@ -63,6 +64,7 @@ export async function read(
       ...span,
       from: Math.max(Date.parse(span.from), archive.keptFrom),
       until: Date.parse(span.until),
+      resumes: span.resumes === undefined ? undefined : Date.parse(span.resumes),
     }))
     .filter(({ from, until }) => from <= until);
   const { hasEndMark, endsInBatch, lacksHeader } = log;

@@ -6,7 +6,7 @@ import { exportRecording } from '../../restore/export-recording.ts';
 import { type Export, labelOf } from '../../restore/manifests.ts';
 import { iso } from '../../restore/reading.ts';
 import { openCluster, withOpened } from '../../run/connect.ts';
-import { parseChoice, timeIn, withArchive } from '../archive.ts';
+import { exportCommand, parseChoice, timeIn, withArchive } from '../archive.ts';
 import { loadSync } from '../choose-syncs.ts';
 import { type SharedFlags, withSharedFlags } from '../flags.ts';
 import { MOMENT_HELP, parseMoment } from '../moment.ts';
@@ -22,7 +22,7 @@ interface ExportFlags extends SharedFlags {
 }
 
 /** `origin` ends a sentence: where and when the objects are from. */
-type Result = Export & { origin: string };
+type Result = Export & { origin: string; replaces?: string[] };
 
 export function define(command: Command): void {
   withSharedFlags(command, {
@@ -67,15 +67,22 @@ async function run(first: string | undefined, second: string | undefined, flags:
     });
   }
   const choice = parseChoice(flags.copies ? first : second, flags);
-  const { manifests, leftOut, notes, origin } = await (flags.copies
-    ? fromCopies(choice, flags)
-    : fromRecording(first as string, choice, flags));
+  const {
+    manifests,
+    leftOut,
+    notes,
+    origin,
+    replaces = [],
+  } = await (flags.copies ? fromCopies(choice, flags) : fromRecording(first as string, choice, flags));
   if (manifests.length > 0) {
     printObjects(
       manifests.map(({ object }) => object),
       flags,
     );
-    return warn(...notes.map((note) => `note: ${note}`), `Exported ${count(manifests.length, 'object')} ${origin}.`);
+    warn(...notes.map((note) => `note: ${note}`), `Exported ${count(manifests.length, 'object')} ${origin}.`);
+    if (replaces.length > 0)
+      warn('An apply will not remove what has been added since. To remove it, run:', ...replaces);
+    return;
   }
   const reasons = leftOut.toSorted((a, b) => Number(b.isNotable ?? false) - Number(a.isNotable ?? false)).slice(0, 5);
   warn(
@@ -91,7 +98,11 @@ function fromRecording(recording: string, choice: Choice, flags: ExportFlags): P
   return withArchive(recording, async (archive) => {
     const options = { at: await timeIn(archive, moment), transformed: flags.transformed };
     const { at, ...exported } = await exportRecording(archive, choice, options);
-    return { ...exported, origin: `in ${recording} at ${iso(at)}` };
+    const replaces = exported.toReplace.map(({ resource, object }) => {
+      const command = exportCommand(recording, iso(at), object.metadata, resource.id);
+      return `  ${command}${flags.transformed ? ' --transformed' : ''} | kubectl replace -f -`;
+    });
+    return { ...exported, replaces, origin: `in ${recording} at ${iso(at)}` };
   });
 }
 
@@ -103,9 +114,7 @@ async function fromCopies(choice: Choice, flags: ExportFlags): Promise<Result> {
   );
   return withOpened(async (own) => {
     const target = own(await openCluster(sync.target, { side: 'target', limits: sync.limits.target }));
-    const exported = await exportCopies(target, sync, choice, flags);
-    if (!file)
-      exported.notes.push('without the config it cannot tell whether the sync redacts or transforms its copies');
+    const exported = await exportCopies(target, sync, choice, { ...flags, hasConfig: Boolean(file) });
     return { ...exported, origin: `among the copies of sync ${sync.name}` };
   });
 }

@@ -4,9 +4,9 @@ import { nameOf } from '../../kube/objects.ts';
 import { NAMESPACES } from '../../kube/well-known.ts';
 import { NO_END_MARK } from '../../record/format.ts';
 import { type Action, type Change, type History, historyOf } from '../../restore/history.ts';
-import { parseChoice, timeIn, withArchive } from '../archive.ts';
+import { exportCommand, parseChoice, timeIn, withArchive } from '../archive.ts';
 import { fieldLine } from '../diff-view.ts';
-import { shellWord, withHelp } from '../flags.ts';
+import { withHelp } from '../flags.ts';
 import { MOMENT_HELP, parseMoment } from '../moment.ts';
 import { count, EXIT, exitWith, print, printJson, warn } from '../output.ts';
 
@@ -46,7 +46,7 @@ Exit codes:
 async function history(recording: string, what: string | undefined, flags: HistoryFlags): Promise<void> {
   const choice = parseChoice(what, flags);
   const moments = [parseMoment('--since', flags.since), parseMoment('--until', flags.until)];
-  const { matches, ...result } = await withArchive(recording, async (archive) => {
+  const { matches, undoable, ...result } = await withArchive(recording, async (archive) => {
     const since = (await timeIn(archive, moments[0])) ?? Number.NEGATIVE_INFINITY;
     const until = (await timeIn(archive, moments[1])) ?? Number.POSITIVE_INFINITY;
     if (until < since) throw new SyncError({ object: '--until', cause: 'it is before --since' });
@@ -59,7 +59,7 @@ async function history(recording: string, what: string | undefined, flags: Histo
     return exitWith(EXIT.notInStep);
   }
   if (flags.json) return;
-  print(...summary(recording, result));
+  print(...summary(recording, { ...result, undoable }));
   if (!result.ended && flags.until === undefined) warn(`note: ${recording}: ${NO_END_MARK}`);
 }
 
@@ -68,13 +68,15 @@ function headline({ time, action, resource, key, manager, late, before }: Change
   return `${time} ${SIGNS[action]} ${action} ${resource} ${key}${manager ? ` by ${manager}` : ''}${when}`;
 }
 
-function summary(recording: string, { changes, from, until, gaps, lacks }: Omit<History, 'matches'>): string[] {
+function summary(
+  recording: string,
+  { changes, undoable, from, until, gaps, lacks }: Omit<History, 'matches'>,
+): string[] {
   const down = gaps.length > 0 ? `, with ${count(gaps.length, 'gap')} in which the recorder was down or behind` : '';
   const extent = from ? `The recording covers ${from} to ${until}${down}` : 'The recording covers none of that time';
   const lines = [`${changes.length > 0 ? count(changes.length, 'change') : 'No changes'}. ${extent}.`];
   if (lacks.length > 0) lines.push(`For some of it, the recorder could not record ${lacks.join(', ')}.`);
   // All that follows the delete of a Namespace comes of it.
-  const undoable = changes.filter(({ action }) => action === 'update' || action === 'delete');
   const last = undoable.at(-1);
   const { namespace, name } = nameOf(last?.key ?? '');
   const whole = undoable.findLast(
@@ -86,10 +88,9 @@ function summary(recording: string, { changes, from, until, gaps, lacks }: Omit<
   );
   const cause = whole && !isBack ? whole : last;
   if (cause?.before) {
-    const object =
-      cause === whole ? `-n ${whole.key}` : `${cause.resource}/${name}${namespace ? ` -n ${namespace}` : ''}`;
+    const resource = cause === whole ? undefined : cause.resource;
     lines.push(
-      `As it was before the last ${cause.action}: kube-syncer export ${shellWord(recording)} --at ${cause.before} ${object}`,
+      `As it was before the last ${cause.action}: ${exportCommand(recording, cause.before, nameOf(cause.key), resource)}`,
     );
   }
   return changes.length > 0 ? ['', ...lines] : lines;

@@ -70,7 +70,7 @@ async function replay(file: string, flags: ReplayFlags): Promise<void> {
   };
 
   const playing = withOpened(async (own) => {
-    const recording = own(await openRecording(isS3(file) ? await openSegments(file) : file));
+    const recording = own(await openRecording(isS3(file) ? await openSegments(file) : file, pace.from));
     const target = own(await openCluster(sync.target, { side: 'target', limits: sync.limits.target }));
     const store = own(await openStore(state, sync));
     const { settle, restart } = flags;

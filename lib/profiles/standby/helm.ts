@@ -10,6 +10,9 @@ const RELEASE_TYPE = 'helm.sh/release.v1';
 const NAMESPACE_LINE = /^([ \t-]*namespace:[ \t]*["']?)([a-z0-9-]+)(?=["']?[ \t]*$)/gm;
 const MOST_RELEASE_BYTES = 64 * 1024 * 1024;
 
+export const isOfRelease = ({ metadata }: KubeObject): boolean =>
+  metadata.annotations?.[RELEASE_NAMESPACE] !== undefined;
+
 /** Has a Helm release, and an object of one, follow the namespaces that a sync has renamed. It edits in place. */
 export function moveRelease(object: KubeObject, rename: (namespace: string) => string): void {
   mapStrings(object.metadata, ['annotations', RELEASE_NAMESPACE], rename);

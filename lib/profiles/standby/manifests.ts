@@ -30,6 +30,7 @@ export const MANIFEST_RULES: Record<string, ManifestRule> = {
   pods: {
     keep(manifest, source) {
       if (wasChosen(source, 'spec', 'nodeName')) podSpec(manifest).nodeName = podSpec(source).nodeName;
+      if (podSpec(manifest).schedulingGates?.length === 0) podSpec(manifest).schedulingGates = undefined;
     },
   },
   persistentvolumeclaims: {
@@ -62,6 +63,27 @@ export const FIRST = [
   'roles.rbac.authorization.k8s.io',
   'services',
 ];
+
+const NAMED_LISTS = [
+  'containers',
+  'initContainers',
+  'env',
+  'volumes',
+  'imagePullSecrets',
+  'resourceClaims',
+  'secrets',
+  'webhooks',
+];
+
+/** The lists of built-in kinds that `kubectl apply` merges item by item, with their keys. It replaces any other whole. */
+export const MERGED_LISTS = new Map<string, string[]>([
+  ...NAMED_LISTS.map((field): [string, string[]] => [field, ['name']]),
+  ['ports', ['containerPort', 'port']],
+  ['volumeMounts', ['mountPath']],
+  ['volumeDevices', ['devicePath']],
+  ['hostAliases', ['ip']],
+  ['topologySpreadConstraints', ['topologyKey']],
+]);
 
 /** These intercept requests, and would refuse the other objects while their own backend is still missing. */
 export const LAST_GROUPS = ['admissionregistration.k8s.io', 'apiregistration.k8s.io'];

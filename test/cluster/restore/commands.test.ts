@@ -38,6 +38,7 @@ test('takes each form of time and choice, and prints nothing where it fails', as
     [['--at', '10m ago'], 2, 'The nearest time that it can vouch for is 2026-03-01T12:01:00.000Z'],
     [['--at', '10m', 'ago'], 2, 'put the time in quotes'],
     [['--at', '2026-03-01 12:00'], 2, 'neither a time with a zone'],
+    [['all'], 2, 'name no kind'],
     [['-n', ''], 2, '--namespace: it is empty'],
     [['-l', 'a in ('], 2, 'write it as for kubectl'],
   ];
@@ -48,6 +49,21 @@ test('takes each form of time and choice, and prints nothing where it fails', as
   expect((await succeeds(['history', file, '--since', '30s'])).stdout).toContain(
     '2026-03-01T12:01:00.000Z ~ update configmaps shop/a\n    data.value: "1" -> "2"\n',
   );
+});
+
+test('prints the command that removes a key which an apply would leave', async () => {
+  const patched = configMap('shop/a', { data: { value: '2', debug: 'true' } });
+  await source.createAll(namespace('shop'), patched);
+  const file = saved(
+    recordingOf([
+      [0, 'Add', valued('1')],
+      [60, 'Update', patched],
+    ]),
+  );
+  const { stderr } = await succeeds(['export', file, '--at', '30s']);
+  const [, args] = /kube-syncer (.*) \| kubectl replace -f -\n$/.exec(stderr);
+  await kubectl(source, ['replace'], (await succeeds(args.split(' '))).stdout);
+  expect((await source.get(patched)).data).toEqual({ value: '1' });
 });
 
 test('record leaves its end mark in a file and in a folder, and export refuses them while they are redacted', async () => {
@@ -87,5 +103,18 @@ test("copies lose what the target added, and are refused where they are not the 
     refusal('may have changed deployments.apps shop/web, so'),
   );
   expect(await sync.with({ redact: true }).cli('export', '--copies', 'cm')).toMatchObject(refusal('are redacted'));
+  const fromTarget = (kind: string) =>
+    runCli(['export', '--copies', kind, '--target', target.kubeconfig, '--sync', 'test']);
+  expect(await fromTarget('deploy')).toMatchObject(refusal('may have changed deployments.apps shop/web, so'));
   expect((await sync.cli('doctor')).stdout).toContain('restore: it keeps no recording');
+
+  // The copies say what was done to them, whatever the config says now.
+  await sync.with({ transforms: [], redact: true }).inStep();
+  expect(await fromTarget('cm')).toMatchObject(refusal('are redacted'));
+  expect(await sync.cli('export', '--copies', 'cm')).toMatchObject(refusal('are redacted'));
+  const forOthers = sync.with({
+    transforms: [{ match: { where: "object.metadata.name == 'b'" }, mergePatch: { data: {} } }],
+  });
+  await forOthers.inStep();
+  expect((await forOthers.cli('export', '--copies', '-n', 'shop')).code).toBe(0);
 });

@@ -142,6 +142,48 @@ test('says what kubectl apply will not put right', async () => {
   ]);
 });
 
+test('finds list items that an apply would leave, and not those of a list that it replaces', async () => {
+  const web = (name: string, container) =>
+    deployment(`shop/${name}`, { spec: { template: { spec: { containers: [{ name: 'app', ...container }] } } } });
+  const [env, args] = [(name) => ({ env: [{ name, value: '1' }] }), (...args) => ({ args })];
+  const { notes, toReplace } = await exportOf(
+    [web('renamed', env('A')), web('longer', args('a'))],
+    { kinds: ['deploy'] },
+    [web('renamed', env('B')), web('longer', args('a', 'b'))],
+  );
+  expect(namesIn({ manifests: toReplace })).toEqual(['Deployment renamed']);
+  expect(notes).toContainEqual(expect.stringContaining('gained spec.template.spec.containers[app].env[B], which'));
+});
+
+test('says where a plain apply will not do, and what the choice lacks', async () => {
+  const { notes } = await exportOf(
+    [
+      namespace('old', { metadata: { deletionTimestamp: '2026-03-01T11:00:00Z' } }),
+      configMap('old/rest'),
+      configMap('shop/dashboards', { data: { all: 'x'.repeat(300_000) } }),
+      configMap('shop/chart', { metadata: { annotations: { 'meta.helm.sh/release-namespace': 'shop' } } }),
+    ],
+    { kinds: ['cm', 'secrts'] },
+  );
+  expect(notes.slice(0, 4)).toEqual([
+    expect.stringMatching(/^configmaps shop\/dashboards is too large .* --server-side/),
+    expect.stringContaining('--field-manager=helm'),
+    'nothing here is of the kind secrts',
+    expect.stringContaining('what was in old is left out'),
+  ]);
+});
+
+test("the change to undo is the bad one, and not the controller's answer to it", async () => {
+  const web = (replicas: number, revision: string) =>
+    deployment('shop/web', {
+      metadata: { annotations: { 'deployment.kubernetes.io/revision': revision } },
+      spec: { replicas },
+    });
+  const { changes, undoable } = await changesIn(recorded([web(3, '1')], [web(0, '1'), web(0, '2')]));
+  expect(changes.filter(({ action }) => action === 'update')).toHaveLength(2);
+  expect(undoable).toMatchObject([{ fields: [{ path: 'spec.replicas' }] }]);
+});
+
 test('takes the names that kubectl takes, and never one name in several namespaces', async () => {
   const definition = crd('widgets.example.com', { spec: { names: { shortNames: ['wd'] } } });
   const rival = object('serving.knative.dev/v1', 'Service', 'shop/web');

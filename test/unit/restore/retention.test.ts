@@ -6,6 +6,7 @@ import { segmentName } from '../../../lib/record/format.ts';
 import { openRecording, readEvents } from '../../../lib/record/reader.ts';
 import { SegmentJournal } from '../../../lib/record/segment-journal.ts';
 import { Writer } from '../../../lib/record/writer.ts';
+import { Timeline } from '../../../lib/replay/timeline.ts';
 import { expectPlayableBlindly, START } from '../../cluster/record/helpers.ts';
 import { configMap, namespace, tempDir } from '../../local/index.ts';
 import { changesIn, HEADER, valuesAt } from './support.ts';
@@ -103,6 +104,22 @@ test('reading starts at the last snapshot before the time, and damage reaches on
   for (const index of [3, 4, 5, 6, 7, 8, 9, 10, 12, 13]) expect(results[index]).toEqual(states[index].values);
   expect(results[1]).toContain('not valid JSON');
   expect(results[11]).toContain(`segment ${segmentName(12)} is missing`);
+});
+
+test('a replay starts at the last snapshot before --from, and not at a time that retention has removed', async () => {
+  const { folder, states, window } = recording(3 * HOUR);
+  await window(14);
+  const opened = async (from?) => Timeline.open(await openRecording(folder, from), {});
+  const whole = await opened();
+  for (const from of [{ at: states[11].at }, { after: states[11].at - whole.start }]) {
+    const timeline = await opened(from);
+    expect([timeline.first.at, timeline.timeOf(from), timeline.start]).toEqual([
+      states[10].at,
+      states[11].at,
+      whole.start,
+    ]);
+  }
+  await expect(opened({ at: states[1].at })).rejects.toThrow('retention has removed all before');
 });
 
 test('retention loses nothing inside keep, whichever write a window is killed at', { timeout: 120_000 }, async () => {

@@ -22,7 +22,7 @@ function world(keys = {}) {
   const events = [];
 
   /** While `fails` says so, lists and watches get that status. A watch that is open fails with its next event. */
-  const faults = { fails: (_resource): number | undefined => undefined, isSilent: false };
+  const faults = { fails: (_resource): number | undefined => undefined, isSilent: false, onlyWatches: false };
   const check = (resource) => {
     const code = faults.fails(resource);
     if (code) throw new ApiError({ code, message: 'it fails' });
@@ -30,7 +30,7 @@ function world(keys = {}) {
   for (const verb of ['list', 'position', 'watch']) {
     const call = source[verb].bind(source);
     source[verb] = async (resource, options) => {
-      check(resource);
+      if (verb === 'watch' || !faults.onlyWatches) check(resource);
       const reply = await call(resource, options);
       if (verb !== 'watch') return reply;
       return (async function* () {
@@ -145,6 +145,37 @@ test('a quiet recorder vouches for every second, and one that was down for none 
   ]);
   expect(changes[1].before).toBe(iso(stoppedAt));
   expect(gaps).toEqual([{ from: iso(earlier), until: iso(next) }]);
+});
+
+test('a handover between windows is refused only for what changed during it, or where a list came between', async () => {
+  const { put, set, start, pass, file, faults } = world();
+  set('b', '1');
+  put(service('shop/web'));
+  const handOver = async (window, meanwhile = () => {}) => {
+    await window.stop();
+    const between = await pass(4000);
+    meanwhile();
+    return { between, next: await start({ isLast: false }) };
+  };
+  const quiet = await handOver(await start({ isLast: false }));
+  const busy = await handOver(quiet.next, () => {
+    for (const value of ['2', '1']) set('b', value);
+    put(service('shop/web', { status: { loadBalancer: { ingress: [{ ip: '10.1.1.1' }] } } }));
+  });
+  const codes = [410];
+  const expired = await handOver(busy.next, () => {
+    faults.fails = ({ id }) => (id === 'configmaps' ? codes.pop() : undefined);
+    faults.onlyWatches = true;
+  });
+  await expired.next.stop();
+
+  expect(await valuesAt(file(), quiet.between)).toEqual({ a: '1', b: '1' });
+  for (const criteria of [{ kinds: ['cm'], name: 'a' }, { kinds: ['svc'] }]) {
+    expect((await exported(file(), { at: busy.between }, criteria)).manifests).toHaveLength(1);
+  }
+  expect(await refusal(valuesAt(file(), busy.between))).toContain('the choice changed at about that time');
+  expect(await refusal(valuesAt(file(), expired.between))).toContain('the recorder was down or behind then');
+  expect((await changesIn(file())).gaps).toHaveLength(1);
 });
 
 test('a killed recorder does not vouch for the changes that it had yet to store', async () => {
