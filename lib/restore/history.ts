@@ -37,7 +37,7 @@ export interface History {
   undoable: Change[];
   /** Whether any object of the choice was met, changed or not. */
   matches: boolean;
-  /** The part of the time asked for that the recording vouches for, and the gaps from which changes may be missing. */
+  /** The part of the time asked for that the recording vouches for, and the gaps in that. */
   from?: string;
   until?: string;
   gaps: { from: string; until: string }[];
@@ -103,19 +103,24 @@ export async function historyOf(archive: Archive, choice: Choice, options: Histo
     changes: chosen,
     undoable: undoable.filter(({ resource }) => meant.has(resource)),
     matches,
-    ...extentOf(periods, options),
+    ...extentOf(periods, chosen, options),
     ended: hasEndMark,
   };
 }
 
-function extentOf(all: Period[], { since, until }: HistoryOptions): Pick<History, 'from' | 'until' | 'gaps' | 'lacks'> {
+function extentOf(
+  all: Period[],
+  changes: Change[],
+  { since, until }: HistoryOptions,
+): Pick<History, 'from' | 'until' | 'gaps' | 'lacks'> {
   const periods = all.filter((period) => period.until >= since && period.from <= until);
   const [first, last] = [periods[0], periods.at(-1)];
+  // A time between two windows is a gap only where one of these changes was made in it.
+  const edges = new Set(changes.map(({ late, before }) => late && before));
   const gaps = all.slice(1).flatMap(({ from: end, resumes }, index) => {
     const start = (all[index] as Period).until;
-    return resumes !== start && start < end && end > since && start < until
-      ? { from: iso(start), until: iso(end) }
-      : [];
+    const isMoot = resumes === start && !edges.has(iso(start));
+    return !isMoot && start < end && end > since && start < until ? { from: iso(start), until: iso(end) } : [];
   });
   return {
     ...(first && last && { from: iso(Math.max(first.from, since)), until: iso(Math.min(last.until, until)) }),

@@ -175,7 +175,8 @@ test('a handover between windows is refused only for what changed during it, or 
   }
   expect(await refusal(valuesAt(file(), busy.between))).toContain('the choice changed at about that time');
   expect(await refusal(valuesAt(file(), expired.between))).toContain('the recorder was down or behind then');
-  expect((await changesIn(file())).gaps).toHaveLength(1);
+  expect((await changesIn(file())).gaps).toHaveLength(2);
+  expect((await changesIn(file(), {}, { kinds: ['cm'], name: 'a' })).gaps).toHaveLength(1);
 });
 
 test('a killed recorder does not vouch for the changes that it had yet to store', async () => {
