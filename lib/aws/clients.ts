@@ -37,7 +37,8 @@ export interface AwsCall {
 
 const BAD_CREDENTIALS =
   /^(CredentialsProviderError|TokenProviderError|UnrecognizedClient|InvalidClientTokenId|ExpiredToken)/;
-const PASSING = /Throttl|ThroughputExceeded|RequestLimitExceeded|TooManyRequests|RequestTimeout|TransactionConflict/;
+const PASSING =
+  /Throttl|ThroughputExceeded|RequestLimitExceeded|TooManyRequests|RequestTimeout|(Transaction|Write)Conflict/;
 
 /** Sorts an SDK failure into one that the user must mend and one that may pass. */
 export function awsFailure(error: unknown, { object, action, ifMissing, ifDenied }: AwsCall): SyncError | Outage {

@@ -1,9 +1,10 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { DynamoStore } from '../../../lib/aws/dynamo-store.ts';
+import { Outage } from '../../../lib/base/errors.ts';
 import { CorruptState, readCheckpoint } from '../../../lib/state/sync-state.ts';
 import { arn } from '../../cluster/aws/template.ts';
 import { startServices } from '../../local/aws-services.ts';
-import { forThisTest, startTable } from '../../local/index.ts';
+import { forThisTest, startProxy, startTable } from '../../local/index.ts';
 
 async function open(name: string) {
   const [aws, table] = [await forThisTest(startServices()), await forThisTest(startTable())];
@@ -31,4 +32,12 @@ test('a large record is stored compressed and read back whole, and a damaged one
 
   await table.call('PutItem', { Item: { ...Item, gzip: { B: Item.gzip.B.slice(0, 40) } } });
   await expect(readCheckpoint(store, 'a')).rejects.toBeInstanceOf(CorruptState);
+});
+
+test("a write that meets another region's in a global table is an outage, which is waited out", async () => {
+  const { aws, table, store } = await open('kube-syncer');
+  const proxy = await forThisTest(startProxy(table));
+  aws.upstream.dynamodb = proxy.url;
+  proxy.on({ action: 'PutItem' }, { status: 400, awsError: 'ReplicatedWriteConflictException' });
+  await expect(store.put('a', { value: 'b', token: 't' }, undefined)).rejects.toBeInstanceOf(Outage);
 });
