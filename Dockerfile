@@ -2,7 +2,7 @@
 FROM node:24-slim AS build
 WORKDIR /source
 COPY . .
-RUN npm ci --ignore-scripts && npm run build && npm prune --omit=dev --omit=peer --ignore-scripts
+RUN npm ci --ignore-scripts && npm run build && npm prune --omit=dev --ignore-scripts
 
 FROM node:24-slim
 COPY --from=build /source/package.json /opt/kube-syncer/

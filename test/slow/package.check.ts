@@ -111,7 +111,7 @@ describe.each([
       'aws.mjs',
       `import { loadConfig, runWindow } from 'kube-syncer';
       const { state, syncs } = await loadConfig('aws.json');
-      console.log((await runWindow(syncs[0], { state, task: 'catch-up' })).ended);`,
+      console.log((await runWindow(syncs[0], { state, once: true })).ended);`,
     );
     // The SDK loads the code for a profile only on demand.
     write('credentials', '[default]\naws_access_key_id = dummy\naws_secret_access_key = dummy\n');
