@@ -22,6 +22,8 @@ import type { WindowOptions, WindowResult } from './types.ts';
 /** The state as it was read at one moment. */
 type Found = Pick<Start, 'saved' | 'control' | 'signal'>;
 
+type StateOptions = Pick<WindowOptions, 'store' | 'sync' | 'needsState' | 'isUnattended' | 'clock'>;
+
 /** Runs one window of one sync. It throws `SyncError` where the sync cannot run at all. */
 export async function syncWindow(options: WindowOptions): Promise<WindowResult> {
   const mode = modeOf(options);
@@ -68,6 +70,18 @@ export async function syncWindow(options: WindowOptions): Promise<WindowResult> 
     connecting.abort();
     await connection?.pipeline.close();
   }
+}
+
+/** The result of a window that its state alone keeps from copying, for a caller that has yet to open the clusters. */
+export async function restingResult(options: StateOptions): Promise<WindowResult | undefined> {
+  const { store, sync, needsState, clock = systemClock } = options;
+  const control = await readControl(store, sync.name);
+  const stored = await readCheckpoint(store, sync.name);
+  const saved = stored ?? emptyCheckpoint();
+  const leave = (ended: WindowResult['ended']): WindowResult => notRun({ sync, clock }, ended, saved, control);
+  if (needsState && !stored) return leave('interrupted');
+  if (standingStop(sync, saved, control)) return leave('stopped');
+  return control.paused ? leave('paused') : undefined;
 }
 
 function startOf(mode: Mode, source: Source, { sourceUid, targetUid, layout }: Connection, found: Found): Start {
@@ -168,14 +182,17 @@ async function record(mode: RecordOptions, news: Partial<Checkpoint>): Promise<C
 
 /** Shows in `status` why a window could not start. A sync that never ran gets no state, unless `isUnattended`. */
 export async function recordFailure(
-  { store, sync, isUnattended, clock = systemClock }: Pick<WindowOptions, 'store' | 'sync' | 'isUnattended' | 'clock'>,
+  { store, sync, needsState, isUnattended, clock = systemClock }: StateOptions,
   failure: unknown,
 ): Promise<void> {
   try {
     const saved = await readCheckpoint(store, sync.name);
     const error = causeOf(failure);
-    if (saved ? saved.error !== error : isUnattended)
-      await record({ store, sync, clock, timing: DEFAULT_TIMING }, { error });
+    // Staleness counts from here until the first copy is in, however often the cause changes.
+    const beganAt = saved?.beganAt ?? clock.now();
+    // A new record would undo a removal.
+    if (saved ? saved.error !== error : isUnattended && !needsState)
+      await record({ store, sync, clock, timing: DEFAULT_TIMING }, { error, beganAt });
   } catch {
     // The caller reports the failure itself, which matters more than one to store it.
   }
@@ -207,7 +224,12 @@ async function forget(
   return notRun(mode, 'caught-up', { ...emptyCheckpoint(), sourceId: saved.sourceId }, { format: saved.format });
 }
 
-function notRun(mode: Mode, ended: WindowResult['ended'], saved: Checkpoint, control: Control): WindowResult {
+function notRun(
+  mode: Pick<Mode, 'sync' | 'clock'>,
+  ended: WindowResult['ended'],
+  saved: Checkpoint,
+  control: Control,
+): WindowResult {
   const { name } = mode.sync;
   return {
     sync: name,

@@ -1,6 +1,6 @@
 import type { SyncConfig } from '../config/types.ts';
 import type { WindowOptions, WindowResult } from '../engine/types.ts';
-import { recordFailure, syncWindow } from '../engine/window.ts';
+import { recordFailure, restingResult, syncWindow } from '../engine/window.ts';
 import { profileFor } from '../profiles/index.ts';
 import { pipelineFor } from '../rules/pipeline.ts';
 import type { Store } from '../state/store.ts';
@@ -22,6 +22,10 @@ export function runWindow(sync: SyncConfig, { state, ...options }: RunOptions): 
   const keepsInStep = task === 'follow' || task === 'catch-up';
   return withOpened(async (own) => {
     const store = typeof state === 'string' ? own(await openStore(state, sync)) : state;
+    // A run that polls a paused or promoted sync must not sign in each time, nor fail because the source is gone.
+    const isPolled = keepsInStep && options.needsState !== undefined;
+    const resting = isPolled && (await restingResult({ ...options, store, sync }));
+    if (resting) return resting;
     const recorded = <T>(opening: Promise<T>): Promise<T> =>
       opening.catch(async (error: unknown) => {
         if (keepsInStep) await recordFailure({ ...options, store, sync }, error);

@@ -1,7 +1,10 @@
 import { expect, test } from 'vitest';
+import { recordFailure } from '../../../lib/engine/window.ts';
 import { sharedReadings } from '../../../lib/lambda/readings.ts';
 import { levelsOf } from '../../../lib/run/measures.ts';
+import { MemoryStore } from '../../../lib/state/memory-store.ts';
 import { statusOf } from '../../../lib/state/status.ts';
+import { readState } from '../../../lib/state/sync-state.ts';
 
 const NOW = 10_000_000;
 const ago = (seconds: number) => NOW - seconds * 1000;
@@ -20,6 +23,17 @@ function report(name: string, pods: object, control = {}, more = {}) {
 test('a long first copy is not stale while it goes on, but one that fails is', () => {
   expect(levelsOf([report('a', { list: {} })], NOW).Staleness).toBe(5);
   expect(levelsOf([report('a', { list: {}, error: 'forbidden' })], NOW).Staleness).toBe(3600);
+});
+
+test('a sync that has never started grows stale, although the words of its failure change', async () => {
+  const store = new MemoryStore();
+  for (const seconds of [600, 60]) {
+    const options = { store, sync: { name: 'a' }, isUnattended: true, clock: { now: () => ago(seconds) } };
+    await recordFailure(options, new Error(`no answer from 10.0.0.${seconds / 10}`));
+  }
+  const [checkpoint, control] = await readState(store, 'a');
+  expect(checkpoint.error).toMatch(/10\.0\.0\.6\b/);
+  expect(levelsOf([{ checkpoint, status: statusOf('a', checkpoint, control, NOW) }], NOW).Staleness).toBe(600);
 });
 
 test('no paused, promoted or unwatched sync keeps the shared alarms on, or hides the others', () => {
