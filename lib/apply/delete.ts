@@ -2,6 +2,7 @@ import { DELETED, FINALIZERS, MANAGERS, ORIGIN, PREFIX, STAMP } from '../copy/st
 import { hasCode } from '../kube/api.ts';
 import type { KubeObject, Resource } from '../kube/objects.ts';
 import type { Step } from '../profiles/types.ts';
+import { holdsState } from '../state/configmap-store.ts';
 import { type ContentsTools, clearContents, listContents } from './contents.ts';
 import { observe } from './copy.ts';
 import { recheckDependents } from './dependencies.ts';
@@ -24,6 +25,12 @@ export async function deleteCopy(tools: DeleteTools, job: Job, live: KubeObject)
   const { finishesDeletes } = tools.profile;
   const isTerminating = live.metadata.deletionTimestamp !== undefined;
   if (isTerminating && !finishesDeletes) return false;
+  const mayHoldState = channel.rule.contains === 'namespace' && !isTerminating;
+  if (mayHoldState && (await holdsState(tools.target.cluster, live.metadata.name, tools.target.signal))) {
+    // A removal deletes the state last, so it would wait for this Namespace for ever. The next try finds no copy.
+    await unstamp(tools, job, live);
+    throw new Raced("it holds a sync's state, so it is given to the target");
+  }
   if (channel.rule.contains && !isTerminating) await clearContents(tools, job, live);
   // A different cluster at the source's address would lack every object.
   await tools.identities.source.confirm();

@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import { messageOf, Outage, SyncError } from '../base/errors.ts';
 import { type Cluster, hasCode, unlessCode } from '../kube/api.ts';
 import type { KubeObject } from '../kube/objects.ts';
+import { listObjects } from '../kube/pager.ts';
 import { coreResource, IGNORE } from '../kube/well-known.ts';
 import type { Store, Stored } from './store.ts';
 
@@ -22,6 +23,12 @@ const checksumOf = (key: string, { token, value }: Stored): string =>
 function nameFor(key: string): string {
   const words = key.toLowerCase().match(/[a-z0-9]+/g) ?? [];
   return ['kube-syncer', ...words, hash('sha256', key).slice(0, 8)].join('-');
+}
+
+/** Whether any sync keeps its state in this namespace. False where its ConfigMaps may not be listed. */
+export async function holdsState(cluster: Cluster, namespace: string, signal?: AbortSignal): Promise<boolean> {
+  const query = { namespace, labelSelector: STATE_LABEL, metadataOnly: true, limit: 1, signal };
+  return (await unlessCode(listObjects(cluster, CONFIG_MAPS, query).next(), 403))?.done === false;
 }
 
 /** One ConfigMap for each record, in a sync's target. A write names the resourceVersion at which it read the token. */
@@ -151,6 +158,8 @@ export class ConfigMapStore implements Store {
     if (hasCode(error, 401)) return refused(cluster.ifRefused ?? 'renew the credentials for the target');
     if (hasCode(error, 403) && / cannot \w+ resource /.test(error.message))
       return refused('check that the namespace exists, and apply what "kube-syncer rbac --side target" prints');
+    if (hasCode(error, 422) && error.message.includes('immutable'))
+      return refused('delete that ConfigMap, which someone has made immutable; the sync makes a new one');
     if (hasCode(error, 400, 403, 422))
       return refused(`let ConfigMaps be written in ${this.#namespace}, or name another namespace`);
     const advice = 'If it lasts, check that the target is running and can be reached from here';

@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import {
   configMap,
@@ -47,6 +48,27 @@ test('a sync never copies, prunes or counts state, and remove deletes its own', 
   expect(await stateMaps(target)).toEqual([]);
 });
 
+test.each(['remove', 'a delete in the source'])(
+  'a copied namespace that holds the state outlives %s',
+  async (cause) => {
+    await source.createAll(namespace('ops'), configMap('ops/settings'));
+    const cli = inTarget(syncOf(source, target, { ...ofConfigMaps, select: { namespaces: ['ops'] } }));
+    expect(await cli.run('run', '--once', '--state', 'earlier')).toMatchObject({ code: 0 });
+    expect(await cli.run('run', '--once')).toMatchObject({ code: 0 });
+    if (cause === 'remove') expect(await cli.run('remove', '--yes')).toMatchObject({ code: 0 });
+    else {
+      await source.delete(configMap('ops/settings'));
+      await source.delete(namespace('ops'));
+      const { metadata } = await source.get(namespace('ops'));
+      await source.request('PUT', '/api/v1/namespaces/ops/finalize', { ...namespace('ops'), metadata, spec: {} });
+      expect(await cli.run('run', '--once')).toMatchObject({ code: 0 });
+    }
+    const { labels, deletionTimestamp } = (await target.get(namespace('ops'))).metadata;
+    expect([labels['kube-syncer/sync'], deletionTimestamp]).toEqual([undefined, undefined]);
+    expect(await target.find(configMap('ops/settings'))).toBeUndefined();
+  },
+);
+
 test('promote needs only the target, and knows how stale it is', async () => {
   await target.create(namespace('ops'));
   await source.createAll(namespace('shop'), deployment('shop/web', { spec: { replicas: 3 } }));
@@ -60,6 +82,8 @@ test('promote needs only the target, and knows how stale it is', async () => {
   expect(report).toMatchObject({ code: 0, stalenessSeconds: expect.any(Number), failures: [] });
   expect((await target.get(deployment('shop/web'))).spec.replicas).toBe(3);
   expect(await cli.json('status')).toMatchObject({ syncs: [{ phase: 'promoted' }] });
+  // As with an EKS cluster whose region is down, the source cannot even be opened.
+  rmSync(way.kubeconfig);
   const supervised = await cli.run('run', '--wait');
   expect(supervised).toMatchObject({ code: 0, stderr: expect.stringContaining('has been promoted') });
 });
@@ -79,6 +103,16 @@ test('a namespace that is missing or forbidden gets one message, and nothing is 
   expect(forbidden.code).toBe(2);
   expect(forbidden.stderr).toMatch(/^error: state configmap:\/\/ops: .*"bob" cannot get .*rbac --side target.*\n$/);
   expect(await target.find(configMap('default/settings'))).toBeUndefined();
+});
+
+test('a record that someone has made immutable gets a remedy that works', async () => {
+  await target.create(namespace('ops'));
+  const cli = inTarget(syncOf(source, target, ofConfigMaps));
+  await cli.run('run', '--once');
+  const frozen = await target.patch(await stateMap(target, 'demo/checkpoint'), { immutable: true });
+  expect(await cli.run('run', '--once')).toMatchObject({ code: 2, stderr: expect.stringContaining('delete that') });
+  await target.delete(frozen);
+  expect(await cli.run('run', '--once')).toMatchObject({ code: 0 });
 });
 
 test('an edited record is reported and left, and resync mends it without losing a change or a pause', async () => {
