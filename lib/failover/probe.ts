@@ -15,8 +15,20 @@ const NAMESPACE = coreResource('Namespace', { namespaced: false });
 const LOAD_POLL_MS = 50;
 const LOAD_POLLS = 200;
 
-/** The call never got an HTTP reply. Any reply, even an error about a kind that it did not expect, shows a server. */
-const NO_REPLY = /failed to call webhook: (Post ".*)/;
+/** How the API server words a call that did not reach the webhook. Any other error may be about the probe's kind. */
+const NOT_REACHED = [
+  'could not get REST client', // Its caBundle cannot be read.
+  'Post "', // There was no reply.
+  // A proxy in front of it answered: 404, 502, 503, 504.
+  'the server could not find the requested resource',
+  'an error on the server .*bad gateway',
+  'the server is currently unable to handle the request',
+  'the server was unable to return a response',
+];
+const UNREACHED = new RegExp(
+  `failed calling webhook "[^"]*": (?:failed to call webhook: )?((?:${NOT_REACHED.join('|')}).*)`,
+  'i',
+);
 
 export interface ProbeTools {
   target: Cluster;
@@ -82,7 +94,7 @@ export async function whyUnreachable(
       await clock.sleep(LOAD_POLL_MS);
     }
     for (const [index, { name: hook }] of webhooks.entries()) {
-      const [, cause] = NO_REPLY.exec((await call(index + 1)) ?? '') ?? [];
+      const [, cause] = UNREACHED.exec((await call(index + 1)) ?? '') ?? [];
       if (cause) return `the API server cannot call ${hook}: ${cause.replace(/ \(\d+ \w+\)$/, '')}`;
     }
     return undefined;

@@ -89,5 +89,5 @@ export async function whyWouldLock(tools: WaitTools, { resource, name, entry }: 
   const webhooks = needed.flatMap(({ webhook }) => (webhook ? [webhook] : []));
   const cause = webhooks.length > 0 ? await whyUnreachable(tools, resource, name.name, webhooks) : undefined;
   const isInjected = Object.keys(entry?.object?.metadata.annotations ?? {}).some((key) => INJECTS_AUTHORITY.test(key));
-  return isInjected && cause?.includes('unknown authority') ? undefined : cause;
+  return isInjected && /unknown authority|load root certificates/.test(cause ?? '') ? undefined : cause;
 }
