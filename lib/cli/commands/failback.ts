@@ -66,9 +66,12 @@ async function runFailback(flags: FailbackFlags): Promise<void> {
   if (caveats.length > 0 && !process.stdout.isTTY) warn(...caveats);
 }
 
-async function readPromotion(state: string, sync: SyncConfig): Promise<{ since?: number; notes: string[] }> {
-  const unknown = (why: string): string =>
-    `${why}, so standby.failback.since is not set. Without it, an object that both clusters had of their own is adopted too`;
+async function readPromotion(state: string, sync: SyncConfig): Promise<{ since: number; notes: string[] }> {
+  // With no time at all, the reverse sync would adopt the old cluster's own operators.
+  const unknown = (why: string) => ({
+    since: systemClock.now(),
+    notes: [`${why}, so standby.failback.since is the present time. Set it to that of the promotion if you know it`],
+  });
   try {
     const { promotedAt, promotedParts } = await withOpened(async (own) =>
       readControl(impatient(own(await openStore(state, sync)), systemClock, STATE_PATIENCE_MS), sync.name),
@@ -76,12 +79,11 @@ async function readPromotion(state: string, sync: SyncConfig): Promise<{ since?:
     const firstPartAt = promotedParts?.since;
     if (promotedAt) return { since: firstPartAt ?? promotedAt, notes: [] };
     const notYet = `the state does not show that all of ${sync.name} is promoted`;
-    return {
-      since: firstPartAt,
-      notes: [firstPartAt ? `${notYet}, and the reverse sync waits for that` : unknown(notYet)],
-    };
+    return firstPartAt
+      ? { since: firstPartAt, notes: [`${notYet}, and the reverse sync waits for that`] }
+      : unknown(notYet);
   } catch (error) {
     const cause = error instanceof SyncError ? error.problem.cause : messageOf(error);
-    return { notes: [unknown(`the state cannot be read (${cause})`)] };
+    return unknown(`the state cannot be read (${cause})`);
   }
 }
