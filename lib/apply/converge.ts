@@ -147,7 +147,7 @@ async function meetUnowned(attempt: Attempt, live: KubeObject): Promise<Result> 
   }
 
   if (onConflict === 'skip') return skip();
-  if (predatesFailover(tools.sync, desired.source)) {
+  if (await predatesFailover(tools, desired.source)) {
     const place = live.metadata.namespace ? `in ${live.metadata.namespace}` : 'cluster-wide';
     tools.note(`objects ${place} that each cluster had of its own before the failover are left alone`);
     return skip();

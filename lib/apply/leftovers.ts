@@ -2,10 +2,12 @@ import { cloneJson, equalJson } from '../base/json.ts';
 import type { SyncConfig } from '../config/types.ts';
 import { DELETED, PROMOTED_LABEL, readAnyStamp, type Stamp, UNFINISHED } from '../copy/stamp.ts';
 import { unlessCode } from '../kube/api.ts';
-import { groupOf, type KubeObject, nameOf } from '../kube/objects.ts';
+import { groupOf, type KubeObject, nameOf, type ObjectMeta } from '../kube/objects.ts';
+import { coreResource } from '../kube/well-known.ts';
 import { judge } from '../plan/judge.ts';
 import { plainCopy } from '../plan/place.ts';
 import { annotate, controllerOf } from '../profiles/common/metadata.ts';
+import type { KindRule } from '../profiles/types.ts';
 import type { Pipeline } from '../rules/types.ts';
 import { forShelf, isOnShelf } from '../shelf/view.ts';
 import type { Channel } from './channel.ts';
@@ -25,9 +27,13 @@ export interface LeftoverTools extends CopyTools, FightTools, Omit<DependencyToo
 }
 
 const MOST_GENERATIONS = 8;
+const NAMESPACE = coreResource('Namespace', { namespaced: false });
 
 /** The guard's reason to hold a leftover's delete. */
-export const LEFT_OVER = 'because the source lacks it since the failover';
+export const whyLeftOver = ({ rule }: Channel, live: KubeObject): string =>
+  rule.isRunUnderWay?.(live)
+    ? 'because it is a run that the old cluster began'
+    : 'because the source lacks it since the failover';
 
 /** True where this list is to look at the target's own objects too. An audit does not: those are somebody's new work. */
 export function seeksLeftovers(sync: LeftoverTools['sync'], { lists, planned }: Channel): boolean {
@@ -41,21 +47,32 @@ export function mayBeLeftover({ sync }: LeftoverTools, { group, key, work }: Job
 }
 
 export const isOperators = ({ rule }: Channel, live: KubeObject): boolean =>
-  controllerOf(live) !== undefined && rule.skip?.(live) !== undefined;
+  controllerOf(live) !== undefined && rule.skip?.(live) !== undefined && !rule.isRunUnderWay?.(live);
 
 /** It was adopted with no source object behind it. */
 export const isLeftover = ({ adopted, uid }: Stamp): boolean => adopted && uid === '';
 
 /** True for a source object that was there before the failover and did not come with it, such as an operator's own. */
-export function predatesFailover({ standby: { failback } }: LeftoverTools['sync'], { metadata }: KubeObject): boolean {
-  if (!failback?.since || metadata.labels?.[PROMOTED_LABEL] === failback.of) return false;
+export async function predatesFailover(
+  { sync, source, target }: Pick<LeftoverTools, 'sync' | 'source' | 'target'>,
+  { metadata }: KubeObject,
+): Promise<boolean> {
+  const { of, since } = sync.standby.failback ?? {};
+  const isMarked = (each: ObjectMeta | undefined): boolean => each?.labels?.[PROMOTED_LABEL] === of;
   // A creation time is cut to the second.
-  return Date.parse(metadata.creationTimestamp ?? '') + 1000 <= Date.parse(failback.since);
+  if (!since || isMarked(metadata) || !(Date.parse(metadata.creationTimestamp ?? '') + 1000 <= Date.parse(since)))
+    return false;
+  // `kubectl replace` and Terraform take the mark off. Two signs remain: the managers that promotion gave back have no
+  // time, as a server's own entries for updates do, and a namespace that the forward sync made is marked too.
+  if (metadata.managedFields?.some(({ operation, time }) => operation === 'Update' && !time)) return false;
+  if (!metadata.namespace || !source) return true;
+  const options = { metadataOnly: true, signal: target.signal };
+  return !isMarked((await unlessCode(source.get(NAMESPACE, { name: metadata.namespace }, options), 403))?.metadata);
 }
 
 /**
  * Adopts and holds one of the target's own objects, if the forward sync would have copied it and the source lacks it,
- * or if an operator made it for a copy. Undefined where it is to be left alone.
+ * or if a controller made it for a copy and would not stop it. Undefined where it is to be left alone.
  */
 export async function adoptLeftover(
   tools: LeftoverTools,
@@ -73,8 +90,13 @@ export async function adoptLeftover(
   const adopt = async (): Promise<Live> =>
     observe(tools, job, await tools.target.replace(channel.target, stamped(tools, job, held, stamp)));
 
+  if (rule.isRunUnderWay?.(live)) {
+    if (!(await findCopiedAncestor(tools, live, ({ hold }) => hold))) return undefined;
+    annotate(held, DELETED, 'true');
+    return adopt();
+  }
   if (isOperators(channel, live)) {
-    const copy = !equalJson(held.spec, live.spec) && (await findCustomAncestor(tools, live));
+    const copy = !equalJson(held.spec, live.spec) && (await findCopiedAncestor(tools, live, ({ shelf }) => shelf));
     if (!copy) return undefined;
     if (copy.metadata.annotations?.[DELETED]) annotate(held, DELETED, 'true');
     if (job.work.lostUid === '') countFight(tools, job);
@@ -97,14 +119,18 @@ export async function adoptLeftover(
   return shelved;
 }
 
-/** The sync's copy of a custom object that `made` descends from, if there is one. */
-async function findCustomAncestor(tools: LeftoverTools, made: KubeObject): Promise<KubeObject | undefined> {
+/** The sync's copy that `made` descends from, through kinds that `counts`, if there is one. */
+async function findCopiedAncestor(
+  tools: LeftoverTools,
+  made: KubeObject,
+  counts: (rule: KindRule) => unknown,
+): Promise<KubeObject | undefined> {
   let object: KubeObject | undefined = made;
   for (let depth = 0; object && depth < MOST_GENERATIONS; depth++) {
     const owner = controllerOf(object);
     const isOwners = ({ target }: Channel): boolean =>
       target.kind === owner?.kind && target.group === groupOf(owner.apiVersion);
-    const channel = tools.channels.all().find((each) => each.rule.shelf && isOwners(each));
+    const channel = tools.channels.all().find((each) => counts(each.rule) && isOwners(each));
     if (!owner || !channel) return undefined;
     const namespace = channel.target.namespaced ? made.metadata.namespace : undefined;
     object = await tools.target.get(channel.target, { namespace, name: owner.name });

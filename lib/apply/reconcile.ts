@@ -21,9 +21,9 @@ import {
   isLeftover,
   isOperators,
   keepHeld,
-  LEFT_OVER,
   markDeleted,
   mayBeLeftover,
+  whyLeftOver,
 } from './leftovers.ts';
 import type { Result } from './outcome.ts';
 import { queueStranded } from './stranded.ts';
@@ -73,12 +73,21 @@ export async function reconcile(tools: ReconcileTools, job: Job, seen: KubeObjec
   return result;
 }
 
-/** A removal also leaves what is cluster-wide, such as the roles that the promoted part runs under. */
-function belongsToPart({ ownership: { parts }, source }: ReconcileTools, { group: channel, key }: Job): boolean {
+/** A removal also leaves what a promoted part may need. */
+function belongsToPart(tools: ReconcileTools, job: Job): boolean {
+  const { parts } = tools.ownership;
   if (parts.isEmpty) return false;
-  const mayBeNeeded = !channel.target.namespaced && channel.rule.contains !== 'namespace';
-  if (!source && mayBeNeeded && !channel.inventory.peek(key)?.isShelved) return true;
-  return parts.covers(channel.target, channel.placeOf(key));
+  return (!tools.source && mayServeParts(job)) || parts.covers(job.group.target, job.group.placeOf(job.key));
+}
+
+/** It is live and cluster-wide, such as a role that a promoted part runs under. */
+function mayServeParts({ group: channel, key }: Job): boolean {
+  return !channel.target.namespaced && channel.rule.contains !== 'namespace' && !channel.inventory.peek(key)?.isShelved;
+}
+
+/** The guard's reason to hold such a delete, which comes when a part that has moved is uninstalled in the source. */
+function forParts({ ownership }: ReconcileTools, job: Job): string | undefined {
+  return !ownership.parts.isEmpty && mayServeParts(job) ? 'although a promoted namespace may need it' : undefined;
 }
 
 async function readSource(tools: ReconcileTools, job: Job): Promise<KubeObject | 'forbidden' | undefined> {
@@ -179,7 +188,12 @@ async function withoutSource(
     const withParent = parent && `with the ${parent}, which the guard protects`;
     const because = withParent ?? (isDeselected ? byNewConfig(tools.profile, job) : undefined);
     try {
-      tools.guard.admit(job, live.object, 'deleted', isLeft ? LEFT_OVER : because);
+      tools.guard.admit(
+        job,
+        live.object,
+        'deleted',
+        isLeft ? whyLeftOver(channel, live.object) : (because ?? forParts(tools, job)),
+      );
     } catch (held) {
       if (tools.source) await markDeleted(tools, job, live);
       throw held;

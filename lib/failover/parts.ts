@@ -12,9 +12,12 @@ export function markParts(target: Cluster, sync: string, namespaces: string[]): 
   return relabel(target, namespaces, { [partLabel(sync)]: sync });
 }
 
-/** Turns the marks of the parts into that of a whole promotion, which may have found nothing else left to mark. */
-export function closeParts(target: Cluster, sync: string, namespaces: string[]): Promise<void> {
-  return relabel(target, namespaces, { [partLabel(sync)]: undefined, [PROMOTED_LABEL]: sync });
+/**
+ * Takes off the mark of a part. It gets that of a whole promotion only where nothing else was left to bear it,
+ * since a failback takes a marked namespace for one that the sync made.
+ */
+export function closePart(target: Cluster, sync: string, namespace: string, isMarked: boolean): Promise<void> {
+  return relabel(target, [namespace], { [partLabel(sync)]: undefined, ...(!isMarked && { [PROMOTED_LABEL]: sync }) });
 }
 
 async function relabel(target: Cluster, namespaces: string[], labels: Record<string, string | undefined>) {

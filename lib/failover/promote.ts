@@ -1,11 +1,11 @@
-import { causeOf } from '../apply/failures.ts';
+import { causeOf, isRefusal } from '../apply/failures.ts';
 import { type Clock, systemClock } from '../base/clock.ts';
 import { messageOf, SyncError } from '../base/errors.ts';
 import { keyOf } from '../kube/objects.ts';
 import type { Checkpoint } from '../state/records.ts';
 import type { Store } from '../state/store.ts';
 import { impatient, type KnownState, readKnownState, stopSync } from './known-state.ts';
-import { closeParts, markParts } from './parts.ts';
+import { closePart, markParts } from './parts.ts';
 import { type PlanOptions, type PromotionPlan, planPromotion } from './plan.ts';
 import { freshnessOf, type PromotionReport, type Restored, restoredOf } from './report.ts';
 import { StageRunner } from './stages.ts';
@@ -133,7 +133,7 @@ class Promotion {
       const left = unpromoted(plan);
       const isOver = pass > 1 && (!left.some(runner.isDue) || runner.unready.size > 0 || pass > MOST_PASSES);
       if (isOver) {
-        if (!namespaces) await closeParts(target, sync.name, found.parts);
+        if (!namespaces) await this.closeParts(found.parts, runner.promoted > 0);
         // After a timeout, the later stages were not tried.
         const otherwise = runner.unready.size > 0 ? undefined : 'a worker is still making copies; stop it';
         const refused = left.flatMap((copy) => failureOf(copy, runner.causeOf(copy) ?? otherwise));
@@ -151,6 +151,17 @@ class Promotion {
       const renamed = new Map([...Object.entries(sync.namespaceMap ?? {}), ...found.renamed]);
       await runner.run(plan.stages, { ...tools, served: found.served, renamed });
       if (!isStopped) await clock.sleep(SETTLE_MS);
+    }
+  }
+
+  /** A policy that has just been promoted may refuse this, and would again at every run. */
+  private async closeParts(parts: string[], isMarked: boolean): Promise<void> {
+    const { target, sync } = this.options;
+    for (const part of parts) {
+      await closePart(target, sync.name, part, isMarked).catch((error: unknown) => {
+        if (!isRefusal(error)) throw error;
+        this.notes.push(`the Namespace ${part} keeps the label of a promoted part: ${causeOf(error)}`);
+      });
     }
   }
 

@@ -3,8 +3,17 @@ import { keepField } from '../../copy/merge.ts';
 import { PREFIX } from '../../copy/stamp.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { managersOf } from '../common/managers.ts';
-import type { Hold } from '../types.ts';
+import { controllerOf } from '../common/metadata.ts';
+import type { Hold, KindRule } from '../types.ts';
 import { isAuthor } from './authors.ts';
+import { hasEnded } from './finished-jobs.ts';
+
+/** An old cluster's control plane makes up for its CronJobs' missed runs as soon as it is back. */
+export const oldClusterJobRule: KindRule = {
+  // After the CronJobs, which then make no more.
+  rank: 11,
+  isRunUnderWay: (job) => controllerOf(job)?.kind === 'CronJob' && !hasEnded(job),
+};
 
 /**
  * Takes off `next` the labels and annotations that people once wrote in this cluster, and have removed in the source

@@ -14,12 +14,14 @@ const statusOf = (job: KubeObject) => (job.status ?? {}) as Wire<V1JobStatus>;
 const has = (job: KubeObject, types: string[]): boolean =>
   statusOf(job).conditions?.some(({ type, status }) => status === 'True' && types.includes(type)) ?? false;
 
+export const hasEnded = (job: KubeObject): boolean => has(job, [...ENDED, ...ENDING]);
+
 /** The copy of a Job that has ended says so too, or whatever waits for that Job would wait for ever. */
 export const standbyJobRule: KindRule = {
   ...jobRule,
   shape(copy, source) {
     jobRule.shape?.(copy, source);
-    if (isFinished(source) || has(source, [...ENDED, ...ENDING])) annotate(copy, FINISHED, 'true');
+    if (isFinished(source) || hasEnded(source)) annotate(copy, FINISHED, 'true');
     if (has(source, ENDED)) copy.status = cloneJson(source.status);
   },
   // An ending cannot be rewritten, and the controller stops the Pods of an adopted Job only while that has not ended.

@@ -8,7 +8,7 @@ import { addAnchor, dropAnchor } from './anchor.ts';
 import { noteAuthors } from './authors.ts';
 import { leftToTarget, operatorOf } from './controller-made.ts';
 import { DNS_HOLDS } from './dns.ts';
-import { dropRemovedMetadata, holdInPlace } from './failback.ts';
+import { dropRemovedMetadata, holdInPlace, oldClusterJobRule } from './failback.ts';
 import { AT_ZERO, describeBreak, HOLDS, withoutHolds } from './holds.ts';
 import { DEFAULT_RESOURCES, refusal } from './resources.ts';
 import { RULES } from './rules.ts';
@@ -30,6 +30,7 @@ export function standbyProfile(sync: SyncConfig): Profile {
     ...accountRule,
     wasMadeForCopy: (live, context) => wasMadeInCopiedNamespace(sync.name, live, context),
   });
+  if (sync.standby.failback) rules.set('jobs.batch', { ...rules.get('jobs.batch'), ...oldClusterJobRule });
   if (keepsRunning) {
     const wasMadeForCopy: KindRule['wasMadeForCopy'] = (live, context) => wasMadeForCopiedSet(sync.name, live, context);
     rules.set('persistentvolumeclaims', { ...claimRule, wasMadeForCopy });

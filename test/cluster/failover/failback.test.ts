@@ -14,7 +14,7 @@ import {
   widget,
 } from '../../local/index.ts';
 import { problems } from '../harness.ts';
-import { base64 } from '../profiles/builders.ts';
+import { base64, cronJob, job } from '../profiles/builders.ts';
 import { briskSync } from '../profiles/support.ts';
 import { startWebhook } from '../profiles/webhook.ts';
 import { apply, hook, keysOf, promoteNow } from './support.ts';
@@ -48,10 +48,13 @@ test("the printed reverse sync stops all of the old cluster's work, and none of 
     ],
     hook('operators', { service: { namespace: 'excluded', name: 'operator' } }),
   );
+  const [nightly, dropped, own] = await east.createAll(
+    ['shop/nightly', 'shop/dropped', 'excluded/own'].map((key) => cronJob(key)),
+  );
   const forward = briskSync(east, west, {
     name: 'east-to-west',
     profile: 'standby',
-    resources: ['cm', 'secrets', 'svc', 'deploy', 'widgets', HOOKS],
+    resources: ['cm', 'secrets', 'svc', 'deploy', 'cronjobs', 'jobs', 'widgets', HOOKS],
     onConflict: 'skip',
     select: { excludeNamespaces: ['excluded'] },
     namespaceMap: { shop: 'shop-dr' },
@@ -66,6 +69,8 @@ test("the printed reverse sync stops all of the old cluster's work, and none of 
     expect([code, stdout]).toEqual([0, expect.stringMatching(/^# not inverted: transforms\[1\] \(ours\)/m)]);
     return briskSync(west, east, parse(stdout).syncs[0]);
   };
+  // A forced promotion leaves no time in the state either.
+  expect((await reverse()).sync.standby.failback.since).toBeDefined();
   const early = {
     name: 'early',
     profile: 'standby',
@@ -82,23 +87,39 @@ test("the printed reverse sync stops all of the old cluster's work, and none of 
     configMap('shop-dr/legacy'),
     widget('shop-dr/retired'),
     hook('dropped', {}),
+    cronJob('shop-dr/dropped'),
   ];
   for (const each of deleted) await west.delete(each);
   const drop = (key: string) => ({ metadata: { labels: { [key]: null }, annotations: { [key]: null } } });
   await west.patch(deployment('shop-dr/web'), drop('removed'));
+
+  // As `kubectl replace` does, this takes the mark of the promotion off.
+  await west.patch(deployment('shop-dr/web'), drop('kube-syncer/promoted'));
+  // The old cluster's controllers make up for missed runs as soon as its control plane is back.
+  const runs = await east.createAll(
+    [nightly, dropped, own].map((owner) =>
+      job(`${owner.metadata.namespace}/${owner.metadata.name}-1`, {
+        metadata: { ownerReferences: [ownerReference(owner)] },
+      }),
+    ),
+  );
 
   const back = await reverse();
   expect(back.sync).toMatchObject({ name: 'west-to-east', source: forward.sync.target, target: forward.sync.source });
   const { status } = await back.once();
   const held = [
     'configmaps shop-dr/legacy',
+    'cronjobs.batch shop-dr/dropped',
     'deployments.apps shop-dr/legacy',
+    'jobs.batch shop-dr/dropped-1',
+    'jobs.batch shop-dr/nightly-1',
     `${HOOKS} dropped`,
     'widgets.example.com shop-dr/retired',
   ];
-  expect(problems(status)).toEqual(
-    held.map((id) => `${id} held: it would be deleted because the source lacks it since the failover`),
-  );
+  const why = (id: string) =>
+    id.startsWith('jobs') ? 'it is a run that the old cluster began' : 'the source lacks it since the failover';
+  expect(problems(status).sort()).toEqual(held.map((id) => `${id} held: it would be deleted because ${why(id)}`));
+  expect(await Promise.all(runs.map(async (run) => (await east.get(run)).spec.suspend))).toEqual([true, true, false]);
   const workloads = ['shop/web', 'shop/legacy', 'shop/made', 'excluded/operator', 'skipped/operator'];
   expect(await Promise.all(workloads.map(replicas))).toEqual([0, 0, 0, 1, 1]);
   for (const space of ['excluded', 'skipped'])
@@ -110,11 +131,11 @@ test("the printed reverse sync stops all of the old cluster's work, and none of 
   // An operator that is slow to stop starts its workload once more.
   await east.patch(deployment('shop/made'), { spec: { replicas: 2 } });
   await west.patch(deployment('shop-dr/web'), drop('later'));
-  expect((await back.once()).status.heldCount).toBe(4);
+  expect((await back.once()).status.heldCount).toBe(held.length);
   expect([await replicas('shop/made'), !!(await east.find(configMap('shop/legacy')))]).toEqual([0, true]);
   await back.approve(status.heldDigest);
   await back.inStep();
-  for (const each of [deployment('shop/legacy'), configMap('shop/legacy'), widget('shop/retired')])
+  for (const each of [deployment('shop/legacy'), configMap('shop/legacy'), widget('shop/retired'), runs[0]])
     expect(await east.find(each)).toBeUndefined();
 
   expect((await promoteNow(back)).failures).toEqual([]);

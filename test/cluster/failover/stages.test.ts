@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs';
+import { STATUS_CODES } from 'node:http';
 import { describe, expect, test } from 'vitest';
 import { FolderStore } from '../../../lib/state/folder-store.ts';
 import {
@@ -9,15 +10,18 @@ import {
   forThisTest,
   freePort,
   type Json,
+  makeCertificates,
   merge,
   namespace,
   ownerReference,
+  serve,
   service,
   startProxy,
   tempDir,
   useClusters,
   widget,
 } from '../../local/index.ts';
+import { problems } from '../harness.ts';
 import { binding, job, object, role } from '../profiles/builders.ts';
 import { briskSync, erase } from '../profiles/support.ts';
 import { startWebhook } from '../profiles/webhook.ts';
@@ -86,6 +90,34 @@ describe('a namespace that is promoted ahead of the rest', () => {
     await sync.inStep();
     expect((await withoutState(sync)).promoted).toBe(0);
     expect([await replicas(blog), (await sync.once()).status.phase]).toEqual([1, 'promoted']);
+  });
+
+  test('keeps what is cluster-wide, until approved, when the application is uninstalled in the source', async () => {
+    await create();
+    const needed = await source.create(role('shop'));
+    const sync = standby({ resources: ['deploy', 'clusterroles'] });
+    await sync.inStep();
+    await promoteNow(sync, { namespaces: ['shop'] });
+    for (const each of [shop, needed, blog]) await source.delete(each);
+    const { status } = await sync.once();
+    expect(problems(status)).toEqual([
+      expect.stringMatching(/clusterroles.* shop held.*promoted namespace may need it/),
+    ]);
+    expect([!!(await target.find(needed)), await target.find(blog)]).toEqual([true, undefined]);
+    await sync.approve(status.heldDigest);
+    await sync.inStep();
+    expect(await target.find(needed)).toBeUndefined();
+  });
+
+  test('does not keep the rest from finishing where a policy refuses to change its Namespace', async () => {
+    await create();
+    const proxy = await forThisTest(startProxy(target));
+    const sync = standby({}, proxy);
+    await sync.inStep();
+    await promoteNow(sync, { namespaces: ['shop'] });
+    proxy.on({ method: 'PUT', path: /namespaces\/shop(\?|$)/ }, { status: 403 });
+    const { failures, notes } = await promoteNow(sync);
+    expect([failures, notes, await replicas(blog)]).toEqual([[], [expect.stringContaining('shop keeps the label')], 1]);
   });
 
   test('exits 2 before any write where the namespace or the wave is unknown', async () => {
@@ -171,6 +203,15 @@ test('starts operators, then each wave, then the webhooks, and a wait holds each
 
 test('creates no webhook, policy or APIService that could lock the cluster, also without a wait', async () => {
   const { clientConfig } = await startWebhook(() => ({ allowed: false }));
+  const { ca, server } = await makeCertificates();
+  const gateway = await forThisTest(
+    serve(
+      ({ url = '' }, response) => void response.writeHead(Number(url.slice(1, 4))).end(STATUS_CODES[url.slice(1, 4)]),
+      0,
+      server,
+    ),
+  );
+  const answering = (code: number) => hook(`http-${code}`, { url: `${gateway.url}/${code}`, caBundle: btoa(ca.cert) });
   const calling = (name: string) => ({ service: { namespace: 'default', name } });
   const admission = (kind: string, name: string, spec: Json) => object(`${ADMISSION}/v1`, kind, name, { spec });
   const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['podtemplates'] }];
@@ -183,6 +224,8 @@ test('creates no webhook, policy or APIService that could lock the cluster, also
   await source.createAll(
     [service('backend'), deployment('backend'), service('idle'), configMap('with-params')],
     [hook('answers', clientConfig), hook('own', clientConfig), hook('renamed', clientConfig)],
+    [400, 404, 502, 503, 504].map(answering),
+    hook('placeholder', { url: clientConfig.url, caBundle: btoa('\n') }),
     hook('untrusted', { url: clientConfig.url }),
     hook('unreachable', { url: `https://127.0.0.1:${await freePort()}` }),
     [hook('starting', calling('backend')), hook('fails-open', calling('backend'), { failurePolicy: 'Ignore' })],
@@ -222,12 +265,23 @@ test('creates no webhook, policy or APIService that could lock the cluster, also
   expect(Object.fromEntries(failures.map(({ key, cause }) => [key, cause]))).toEqual({
     starting: expect.stringContaining('default/backend, has no ready endpoint'),
     unreachable: expect.stringContaining('connection refused'),
+    'http-404': expect.stringContaining('could not find'),
+    'http-502': expect.stringContaining('Bad Gateway'),
+    'http-503': expect.stringContaining('unable to handle'),
+    'http-504': expect.stringContaining('unable to return'),
+    placeholder: expect.stringContaining('root certificates'),
     untrusted: expect.stringContaining('certificate'),
   });
   expect(stages[0]).toMatchObject({ name: 'operators', promoted: 1 });
   const names = async (plural: string) =>
     (await target.list(`/apis/${ADMISSION}/v1/${plural}`)).map((it) => it.metadata.name);
-  expect(await names('validatingwebhookconfigurations')).toEqual(['answers', 'fails-open', 'own', 'theirs']);
+  expect(await names('validatingwebhookconfigurations')).toEqual([
+    'answers',
+    'fails-open',
+    'http-400',
+    'own',
+    'theirs',
+  ]);
   expect(await names('validatingadmissionpolicybindings')).toEqual(['with-params']);
   expect(await target.get(own[0])).toEqual(own[0]);
 });
