@@ -23,7 +23,8 @@ test.each(['simulator', 'mirror', 'standby'])(
   async (profile) => {
     const file = saved(manifests);
     const resources = ['default', 'secrets', 'crds', 'gadgets', 'relics', 'fossils'];
-    const sync = syncOf(file, { profile, resources, redact: false });
+    const live = profile === 'standby' && { standby: { live: ['gadgets', 'relics', 'fossils'] } };
+    const sync = syncOf(file, { profile, resources, redact: false, ...live });
     await succeeds(['run', '--once', ...sync]);
     await succeeds(['diff', ...sync]);
 

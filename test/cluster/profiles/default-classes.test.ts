@@ -78,7 +78,10 @@ test('the default snapshot class is one for each driver', async () => {
     source.create(snapshotClass('files', 'file.example.com')),
     target.create(snapshotClass('west', 'disk.example.com')),
   ]);
-  await rig(source, target, { profile: 'standby', resources: [SNAPSHOT_CLASSES] }).once();
+  const sync = rig(source, target, { profile: 'standby', resources: [SNAPSHOT_CLASSES] });
+  await sync.once();
+  // They are custom objects, so they stay on the shelf until then.
+  expect(await sync.cli('promote', '--yes')).toMatchObject({ code: 0 });
   expect([await isDefault(disks), await isDefault(files)]).toEqual([false, true]);
 });
 

@@ -3,6 +3,7 @@ import { randomInt } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { gunzipSync } from 'node:zlib';
 import { expect, onTestFailed, test } from 'vitest';
 import {
   configMap,
@@ -95,10 +96,21 @@ function changer(kinds: string[], random: (below: number) => number) {
   };
 }
 
+/** The objects that the entries on a standby's shelf stand for, each with its entry's stamp. */
+async function shelvedWidgets() {
+  const entries = await target.list('/api/v1/namespaces/kube-syncer-shelf/secrets');
+  return entries.flatMap(({ data, metadata: { annotations } }) => {
+    const object = JSON.parse(String(gunzipSync(Buffer.from(data['object.json.gz'], 'base64'))));
+    return object.kind === 'Widget' ? [{ metadata: { ...object.metadata, annotations } }] : [];
+  });
+}
+
 /** What is there of each kind, as lines that name the source object and its version. */
-async function contents(cluster, kinds: string[], uidOf) {
+async function contents(cluster, kinds: string[], uidOf, areWidgetsShelved = false) {
+  const list = (kind: string) =>
+    kind === 'widgets' && areWidgetsShelved ? shelvedWidgets() : cluster.list(`${KINDS[kind].path}?labelSelector=n`);
   const lines = kinds.map(async (kind) =>
-    (await cluster.list(`${KINDS[kind].path}?labelSelector=n`)).flatMap((object) => {
+    (await list(kind)).flatMap((object) => {
       const { namespace, name, labels, deletionTimestamp = '' } = object.metadata;
       return uidOf(object) ? [`${kind} ${namespace}/${name} ${labels.n} ${uidOf(object)} ${deletionTimestamp}`] : [];
     }),
@@ -159,7 +171,8 @@ test.each(Object.entries(KINDS_BY_PROFILE))(
     }
     expect(result.status?.inStep, JSON.stringify(result)).toBe(true);
     const selected = await contents(source, kinds, ({ metadata }) => metadata.labels.copy === 'yes' && metadata.uid);
-    expect(await contents(target, kinds, (copy) => stampOf(copy)?.uid ?? 'unstamped')).toEqual(selected);
+    const uidOf = (copy) => stampOf(copy)?.uid ?? 'unstamped';
+    expect(await contents(target, kinds, uidOf, profile === 'standby')).toEqual(selected);
     expect(watches.flatMap(({ regressions }) => regressions)).toEqual([]);
     expect(watches.some(({ seen }) => seen() > 0)).toBe(true);
   },
