@@ -28,7 +28,7 @@ import {
 import type { Result } from './outcome.ts';
 import { queueStranded } from './stranded.ts';
 import { handOverNamespace, strayNamespaceStamp } from './stray-namespace.ts';
-import { tallyDeparture } from './tally.ts';
+import { tallyDeparture, tallyUncopied } from './tally.ts';
 import { updateCopy } from './update.ts';
 import type { Job } from './work.ts';
 
@@ -130,8 +130,7 @@ async function settle(tools: ReconcileTools, job: Job, object: KubeObject | unde
       if (own && !own.stamp) await adoptLeftover(tools, job, own.object, object !== undefined);
     }
     const result = await withoutSource(tools, job, known, trust, desired);
-    // It never had a copy: it was refused, or came and went before its turn.
-    if (hasJustLeft && result.result === 'skipped') tallyDeparture(tools, job);
+    if (hasJustLeft && result.result === 'skipped') await tallyUncopied(tools, job);
     return result;
   }
 

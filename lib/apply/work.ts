@@ -16,6 +16,8 @@ export interface Work extends Queued {
   replayed?: boolean;
   /** The version of the source's DELETED event, where that is the latest. */
   deletedAt?: string;
+  /** The body in that event, where the rule keeps a tally. */
+  lastBody?: KubeObject;
   /** `audit` compares bodies where the profile repairs drift; `copy` reads the copy in any case. */
   verify?: 'audit' | 'copy';
   /** The only news is that the copy reached this version in the target, perhaps by our own write. */
@@ -46,6 +48,7 @@ export const WORK_RULES: WorkRules<Work> = {
   fold: foldWork,
   lighten(work) {
     work.body = undefined;
+    work.lastBody = undefined;
     work.bytes = undefined;
   },
   // A saved body is never retried: the source may have moved on, and the failed write may have landed.
@@ -69,6 +72,7 @@ function foldWork(older: Work, newer: Work): Work {
     bytes: latest.bytes,
     replayed: latest.replayed,
     deletedAt: latest.deletedAt,
+    lastBody: newer.lastBody ?? older.lastBody,
     verify: older.verify === 'copy' ? 'copy' : (newer.verify ?? older.verify),
     copyVersion: older.copyVersion && newer.copyVersion,
     lostUid: newer.lostUid ?? older.lostUid,

@@ -1,4 +1,5 @@
-import { open, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { createReadStream, type Stats } from 'node:fs';
+import { realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { messageOf, SyncError } from './errors.ts';
 
@@ -34,11 +35,30 @@ export async function writeWhole(path: string, content: Parameters<typeof writeF
 /** A pipe, as in `--source <(helm template .)`, can be read only once, and every window asks again. */
 const pipes = new Map<string, Promise<Buffer>>();
 
+export const STDIN = '/dev/stdin';
+
+/** A parent that is not a shell, such as Node, may give its child a socket for standard input. */
+export function isPipe(path: string, stats: Stats): boolean {
+  return stats.isFIFO() || (stats.isSocket() && path === STDIN);
+}
+
 /** Reads at most one byte past `limit`, which shows a file that is too large. A pipe has no size to ask for. */
 export async function readUpTo(path: string, limit: number): Promise<Buffer> {
-  const read = async () => Buffer.concat(await (await open(path)).createReadStream({ end: limit }).toArray());
   const stats = await stat(path);
-  if ((stats.isFIFO() || stats.isSocket()) && !pipes.has(resolve(path))) pipes.set(resolve(path), read());
+  const read = async (): Promise<Buffer> => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    // A socket cannot be opened by its name.
+    for await (const chunk of stats.isSocket() && path === STDIN
+      ? process.stdin
+      : createReadStream(path, { end: limit })) {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > limit) break;
+    }
+    return Buffer.concat(chunks, Math.min(size, limit + 1));
+  };
+  if (isPipe(path, stats) && !pipes.has(resolve(path))) pipes.set(resolve(path), read());
   return pipes.get(resolve(path)) ?? read();
 }
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { SyncError } from '../base/errors.ts';
-import { isGzip, readUpTo } from '../base/files.ts';
+import { isGzip, isPipe, readUpTo, STDIN } from '../base/files.ts';
 import { decodeText, printable } from '../base/text.ts';
 import { configError, faultsOf, type Locate, wordIssue } from '../config/problems.ts';
 import { parseConfig, resolveState } from '../config/schema.ts';
@@ -106,7 +106,7 @@ async function requireSides(
 }
 
 export async function configFromFlags(flags: SharedFlags): Promise<Config> {
-  if (flags.source === '-') return configFromFlags({ ...flags, source: '/dev/stdin' });
+  if (flags.source === '-') return configFromFlags({ ...flags, source: STDIN });
   const cluster = (side: 'source' | 'target') => {
     const context = flags[`${side}Context`];
     return { kubeconfig: flags[side] ?? (context === undefined ? `(no --${side})` : defaultKubeconfig()), context };
@@ -136,7 +136,7 @@ const MOST_PARSED_BYTES = 1024 * 1024;
 /** Whether `--source` names a file, folder or pipe of objects, and not a kubeconfig. */
 export async function holdsObjects(path: string): Promise<boolean> {
   const stats = await stat(path).catch(() => undefined);
-  if (!stats?.isFile() && !stats?.isFIFO()) return stats?.isDirectory() ?? false;
+  if (!stats || !(stats.isFile() || isPipe(path, stats))) return stats?.isDirectory() ?? false;
   // What is read of a pipe now is all that its later readers get.
   const bytes = await readUpTo(path, stats.isFile() ? MOST_PARSED_BYTES : MAX_SNAPSHOT_BYTES).catch(() => Buffer.of());
   const head = bytes.subarray(0, MOST_PARSED_BYTES);

@@ -2,6 +2,7 @@ import { SyncError } from '../base/errors.ts';
 import { counted, figure } from './format.ts';
 import { noiseOf, type Sample } from './noise.ts';
 import type { Report } from './report.ts';
+import { runTimeFaults, SIMULATE_KEEPS } from './run-times.ts';
 import type { Side } from './side.ts';
 import { variance } from './statistics.ts';
 import { type Check, judge, type Metric, strandedFor, type Threshold } from './thresholds.ts';
@@ -74,10 +75,13 @@ export function checkThresholds(thresholds: Threshold[], report: Report): Check[
   requireFinishedRuns(judged, report);
   // More load could only make a failure worse, so only a pass needs all of it.
   if (checks.some(({ failed }) => failed)) return checks;
+  requireState(report.candidate);
   requireWholeLoad(judged, report);
   if (!judged.has('gone')) requireWholeTime(thresholds, report, check);
   return checks;
 }
+
+const isRelative = ({ basis }: Threshold): boolean => basis !== 'absolute';
 
 const noVerdict = (cause: string, remedy: string) => new SyncError({ object: '--fail-on', cause, remedy });
 
@@ -96,6 +100,16 @@ function requireFinishedRuns(judged: Set<string>, { decisions, reference, candid
       "let its scheduler finish while the sync runs, or say how many may wait, such as gated Pods, with 'pending>N'",
     );
   }
+}
+
+/** A reference without its state only looks better than it was, which no candidate gains by. */
+function requireState({ name, hasState }: Side): void {
+  if (hasState) return;
+  throw noVerdict(
+    `the state of the sync that filled ${name} was not found, and only that tells of refused and deleted Pods`,
+    'run "compare" in the folder where "run" or "replay" ran, or give it their --config, or their --state and --sync. ' +
+      'If that state is lost, fill the target again with "replay --restart"',
+  );
 }
 
 function requireWholeLoad(judged: Set<string>, report: Report): void {
@@ -123,21 +137,19 @@ function requireWholeLoad(judged: Set<string>, report: Report): void {
  */
 function requireWholeTime(
   thresholds: Threshold[],
-  { candidate }: Report,
+  { reference, candidate }: Report,
   check: (it: Threshold, atWorst: number) => Check,
 ) {
-  const { name, hasState, gone, present } = candidate;
+  const { name, gone, present, runTimes } = candidate;
   const orAccept = "or judge the present alone by adding 'gone>N'";
-  if (!hasState) {
-    throw noVerdict(
-      `the state of the sync that filled ${name} was not found, and only that tells of refused and deleted Pods`,
-      `use the config, or the --state and --sync, that "run" or "replay" had, ${orAccept}`,
-    );
-  }
   if (gone.unanswered > 0) {
     const cause = `${counted(gone.unanswered, 'Pod')} finished or left before the scheduler of ${name} had judged them`;
     throw noVerdict(cause, `use "kube-syncer simulate" or "replay --settle", ${orAccept}`);
   }
+  // Jobs that ran too long only add load, which flatters the candidate where the reference has more of them.
+  const isFlattered = thresholds.some(isRelative) && reference.runTimes.overran > runTimes.overran;
+  const skewed = runTimes.cutShort + runTimes.unknown > 0 ? candidate : isFlattered && reference;
+  if (skewed) throw noVerdict(runTimeFaults(skewed).join('; '), `${SIMULATE_KEEPS}. Use that, ${orAccept}`);
   const isInDoubt = (threshold: Threshold): boolean =>
     /^(stranded-|time-to-schedule)/.test(threshold.metric) ||
     (/^(nodes|elsewhere)$/.test(threshold.metric) && check(threshold, gone.pods).failed);

@@ -18,6 +18,8 @@ export function headlineOf(report: Report): string {
   if (unfinished) return `${unfinished.name} has no verdict yet on ${counted(unfinished.pending, 'Pod')}, ${partial}`;
   if (decisions.unmatched > 0) return `Only one side was given ${counted(decisions.unmatched, 'Pod')}, ${partial}`;
   if (candidate.behind) return `${name} is not in step with its source, ${partial}`;
+  if (candidate.runTimes.cutShort > 0)
+    return `${name} ran ${counted(candidate.runTimes.cutShort, 'job')} for less time than the source did, ${partial}`;
   const share = `${figure(present)} of ${counted(present + gone.pods, 'Pod')}`;
   if (gone.pods > MOST_GONE * (present + gone.pods))
     return `Only ${share} are still there, so this instant does not show what the load needs; "kube-syncer simulate" does.`;

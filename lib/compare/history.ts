@@ -1,7 +1,8 @@
-import type { Cluster } from '../kube/api.ts';
+import type { Cluster, Position } from '../kube/api.ts';
 import type { Key } from '../kube/objects.ts';
 import { identityOf } from '../plan/identity.ts';
 import type { Departures } from '../profiles/simulator/departures.ts';
+import { Bookmark } from '../record/bookmark.ts';
 import { readSourceNodes, replayStore } from '../record/replay-state.ts';
 import type { Checkpoint } from '../state/records.ts';
 import type { Store } from '../state/store.ts';
@@ -14,11 +15,13 @@ export interface History {
   parked: { key: Key; cause: string }[];
   unnamed: number;
   deleted: Departures;
-  /** The source's version when the sync began. */
-  began?: string;
+  /** Where the source stood when the sync began. */
+  began?: Position;
   /** Why the target may not hold all Pods yet. */
   behind?: string;
   isReplay?: boolean;
+  /** It was played faster than recorded without `--settle`, so its waits are not known. */
+  isHurried?: boolean;
   /** Of a replay whose `select` may have left some out. */
   sourceNodes?: Map<string, NodeFacts>;
 }
@@ -34,8 +37,11 @@ export async function readHistory(store: Store, sync: string, target: Cluster): 
   if (live && isOurs && (live.savedAt ?? 0) >= (replayed?.savedAt ?? 0)) return historyIn(live);
   if (!replayed) return null;
   const nodes = await readSourceNodes(replays, sync);
+  const [history, place] = [historyIn(replayed), await new Bookmark(replays, sync).read()];
   return {
-    ...historyIn(replayed),
+    ...history,
+    behind: history.behind ?? (place?.unfinished ? 'its replay has not reached the end' : undefined),
+    isHurried: place?.hurried,
     isReplay: true,
     sourceNodes: new Map(nodes.map((it) => [it.metadata.name, nodeFacts(it)])),
   };
@@ -48,7 +54,7 @@ function historyIn({ resources: { pods }, baseline, stopped, error }: Checkpoint
     parked: pods?.parked?.filter(({ reason }) => reason !== 'held') ?? [],
     unnamed: pods?.unlistedParked ?? 0,
     deleted: pods?.tally ?? {},
-    began: baseline?.version,
+    began: baseline,
     behind: trouble?.split('. ')[0] ?? (isListing ? 'its sync has not finished listing the Pods' : undefined),
   };
 }

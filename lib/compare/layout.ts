@@ -1,21 +1,19 @@
-import type { Source } from '../kube/api.ts';
+import type { Position, Source } from '../kube/api.ts';
 import { type Key, type KubeObject, keyOf } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
-import { isFinished, podSpec, podStatus, scheduledCondition } from '../profiles/common/pod-types.ts';
-import {
-  DISPLACEMENTS,
-  PLACEMENT,
-  PREEMPTIONS,
-  SOURCE_NODE,
-  WAITING_SINCE,
-} from '../profiles/simulator/annotations.ts';
+import { isFinished, podSpec, podStatus } from '../profiles/common/pod-types.ts';
+import { DISPLACEMENTS, PLACEMENT, PREEMPTIONS, SOURCE_NODE } from '../profiles/simulator/annotations.ts';
 import { type Departures, departureOf, rejectionOf } from '../profiles/simulator/departures.ts';
+import { disruptionOf } from '../profiles/simulator/endings.ts';
+import { ownerOf } from '../profiles/simulator/owners.ts';
+import { recordedWait, secondsToBind } from '../profiles/simulator/waits.ts';
 import { coreResource } from '../sources/catalog.ts';
 import { type History, NOTHING_MISSED } from './history.ts';
 import { type NodeFacts, nodeFacts } from './node-traits.ts';
-import { isDaemon, ownerOf } from './pod-traits.ts';
+import { isDaemon } from './pod-traits.ts';
 import { generalReason } from './reasons.ts';
 import { podResources, type Resources } from './requests.ts';
+import { sum } from './statistics.ts';
 
 export interface PodFacts {
   node?: string;
@@ -68,11 +66,17 @@ export async function readLayout(
   return layout;
 }
 
+/** A sum over the Pods that have finished or left. */
+export function goneFrom({ history, pods }: Layout, part: keyof Departures): number {
+  return sum([history?.deleted, ...[...pods.values()].map(({ departure }) => departure)].map((it) => it?.[part] ?? 0));
+}
+
 /** The same Pods, each where the source's scheduler put it. `sourceNodes` adds the nodes that the target lacks. */
 export function sourceLayout({ pods, nodes, history }: Layout, sourceNodes: Layout['nodes'] = new Map()): Layout {
   const moved = [...pods].map(([key, pod]): [Key, PodFacts] => {
     const node = pod.sourceNode ?? (pod.isDecision || (pod.isCopy && pod.followsNode) ? undefined : pod.node);
-    return [key, { ...pod, node, reason: 'not placed in the source', isInPreemption: false }];
+    const departure = pod.departure && { pods: 1 };
+    return [key, { ...pod, node, departure, reason: 'not placed in the source', isInPreemption: false }];
   });
   const { pods: left, unplacedInSource: unplaced } = history?.deleted ?? {};
   return {
@@ -84,18 +88,14 @@ export function sourceLayout({ pods, nodes, history }: Layout, sourceNodes: Layo
   };
 }
 
-function factsOf(pod: KubeObject, began: string | undefined): PodFacts {
-  const { annotations = {}, creationTimestamp } = pod.metadata;
-  const { nominatedNodeName, conditions } = podStatus(pod);
+function factsOf(pod: KubeObject, began: Position | undefined): PodFacts {
+  const { annotations = {} } = pod.metadata;
+  const { nominatedNodeName } = podStatus(pod);
   const node = podSpec(pod).nodeName || undefined;
   const [isCopy, followsNode, finished] = [PLACEMENT in annotations, isDaemon(pod), isFinished(pod)];
-  const waited =
-    Date.parse(scheduledCondition(pod)?.lastTransitionTime ?? '') -
-    Date.parse(annotations[WAITING_SINCE] ?? creationTimestamp ?? '');
   const rejection = rejectionOf(pod);
   const departure = finished && isCopy ? departureOf(pod, began) : undefined;
-  const isVictim =
-    conditions?.some(({ type, reason }) => type === 'DisruptionTarget' && reason === 'PreemptionByScheduler') ?? false;
+  const isVictim = disruptionOf(pod) === 'PreemptionByScheduler';
   const isJudged = node !== undefined || !finished || rejection !== undefined;
   return {
     node,
@@ -111,6 +111,6 @@ function factsOf(pod: KubeObject, began: string | undefined): PodFacts {
     reason: rejection === undefined ? undefined : generalReason(rejection),
     preemptions: (Number(annotations[PREEMPTIONS]) || 0) + Number(isVictim),
     displaced: Number(annotations[DISPLACEMENTS]) || 0,
-    secondsToSchedule: node && waited >= 0 ? waited / 1000 : undefined,
+    secondsToSchedule: recordedWait(pod) || secondsToBind(pod),
   };
 }

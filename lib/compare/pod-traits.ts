@@ -1,15 +1,9 @@
 import type { KubeObject } from '../kube/objects.ts';
 import { podSpec } from '../profiles/common/pod-types.ts';
-import { OWNER } from '../profiles/simulator/annotations.ts';
+import { ownerOf } from '../profiles/simulator/owners.ts';
 import type { Gang } from './ledger.ts';
 
 // These read a source's Pod and its copy alike.
-
-/** `Kind/name` of the controller. */
-export function ownerOf({ metadata }: KubeObject): string | undefined {
-  const controller = metadata.ownerReferences?.find((owner) => owner.controller);
-  return metadata.annotations?.[OWNER] ?? (controller && `${controller.kind}/${controller.name}`);
-}
 
 /** A DaemonSet's or a static Pod: it is there because the Node is. */
 export function isDaemon(pod: KubeObject): boolean {

@@ -2,9 +2,10 @@ import { groupBy } from '../base/collections.ts';
 import type { Key } from '../kube/objects.ts';
 import { byName } from './format.ts';
 import { addTo, podVector, type RequestMix, type Vector, vectorOf } from './fragmentation.ts';
-import type { Layout, PodFacts } from './layout.ts';
+import { goneFrom, type Layout, type PodFacts } from './layout.ts';
 import { generalReason } from './reasons.ts';
 import { type Amounts, amounts, amountsOf, inUnits, isReported, total, unitOf } from './requests.ts';
+import { type RunTimes, runTimesOf } from './run-times.ts';
 import { percentiles, rounded, sum } from './statistics.ts';
 
 // These types are the shape of a side in `compare --json`.
@@ -43,6 +44,7 @@ export interface Side extends Totals {
   reasons: { reason: string; count: number; pods: Key[] }[];
   /** Pods that have finished or left since the sync began, and how many of them no scheduler had judged. */
   gone: { pods: number; unanswered: number };
+  runTimes: RunTimes;
   /** The Pods that are still there, other than DaemonSet Pods. */
   present: number;
   /** Without the sync's state, refused and deleted Pods are not counted. */
@@ -146,14 +148,13 @@ export function sideOf(layout: Layout, keys: Key[], names: string[], mix: Reques
   const loaded = nodesOf(layout, names, mix);
   const nodes = loaded.map(({ head, load }): NodeReport => ({ ...head, ...figuresOf(names, [load]) }));
   const { waits, ...verdicts } = verdictsOf(layout, keys);
-  const departures = [history?.deleted, ...pods.map(({ departure }) => departure)];
-  const gone = (part: 'pods' | 'unanswered'): number => sum(departures.map((it) => it?.[part] ?? 0));
   const times = (part: 'preemptions' | 'displaced'): number | null =>
     isSource ? null : sum([history?.deleted[part] ?? 0, ...pods.map((pod) => pod[part])]);
   return {
     name,
     ...verdicts,
-    gone: { pods: gone('pods'), unanswered: isSource ? 0 : gone('unanswered') },
+    gone: { pods: goneFrom(layout, 'pods'), unanswered: goneFrom(layout, 'unanswered') },
+    runTimes: runTimesOf(layout),
     present: pods.filter(({ finished, followsNode }) => !finished && !followsNode).length,
     hasState: history !== null,
     behind: history?.behind ?? null,

@@ -1,6 +1,7 @@
 import { counted, figure, percent, type Table } from './format.ts';
 import type { Report } from './report.ts';
 import { isGpu, MEASURES, type Measure } from './requests.ts';
+import { runTimeFaults, SIMULATE_KEEPS } from './run-times.ts';
 import type { NodeReport, Side, Totals } from './side.ts';
 
 // The report in words, for the terminal and the page alike.
@@ -147,10 +148,11 @@ export function caveats({ decisions, reference, candidate }: Report): string[] {
     notes.push(
       `Only one side was asked to place ${figure(decisions.unmatched)} of the Pods. They count as load, but not as decisions.`,
     );
-  if (!candidate.hasState)
+  for (const { name } of candidate.hasState ? [reference].filter((side) => !side.hasState) : [candidate])
     notes.push(
-      `The state of the sync that filled ${candidate.name} was not found, so Pods that it refused or that have left are not counted.`,
+      `The state of the sync that filled ${name} was not found, so Pods that it refused or that have left are not counted.`,
     );
+  for (const fault of [reference, candidate].flatMap(runTimeFaults)) notes.push(`${fault}. ${SIMULATE_KEEPS}.`);
   if (candidate.behind) notes.push(`${candidate.name} may lack part of the load: ${candidate.behind}.`);
   if (reference.unknownNodes > 0)
     notes.push(

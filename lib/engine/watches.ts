@@ -118,7 +118,8 @@ function onSourceChange(tools: WatchTools, channel: Channel, change: Change): vo
   if (channel.lists.state.is === 'running') channel.inventory.get(key).listed = channel.lists.count;
   // A key may be both live and shelved in the source, and only a read tells which of the two counts.
   const body = channel.spec.readsShelf ? {} : { body: object, bytes, replayed };
-  const news = type === 'DELETED' ? { deletedAt: object.metadata.resourceVersion } : body;
+  const last = channel.rule.tally && { lastBody: object, bytes };
+  const news = type === 'DELETED' ? { deletedAt: object.metadata.resourceVersion, ...last } : body;
   tools.queue.add(channel, key, { lane: 'live', ...news, arrivedAt: tools.clock.now(), pins: [change.pin()] });
   if (type !== 'DELETED') notePrecedence(tools.queue, channel, key, object);
 }

@@ -186,8 +186,12 @@ export interface KindRule {
   brokenHold?(live: KubeObject): string | undefined;
   /** Why the target's own controllers have made the copies useless, judged from a page of them. */
   diagnose?(copies: KubeObject[]): string | undefined;
-  /** What to add to the sums in the state for an object that left the source. `began` is the baseline's version. */
-  tally?(copy: KubeObject | undefined, began: string | undefined): Partial<Record<string, number>>;
+  /** What to add to the sums in the state for an object that left the source. `last` is its body in the DELETED event. */
+  tally?(
+    copy: KubeObject | undefined,
+    baseline: Position | undefined,
+    last?: KubeObject,
+  ): Partial<Record<string, number>>;
   /** Watch the copies for deletion and bring them back, even where the profile leaves drift. */
   restoresCopies?: boolean;
   /** Copies of `resource` whose `field` names this one. When it is deleted for good, some come back as if lost. */

@@ -28,7 +28,7 @@ export interface FeederOptions {
 export async function feed(options: FeederOptions, control: WindowControl, signal: AbortSignal): Promise<boolean> {
   const { timeline, source, speed, until, settler, backlog, clock, played } = options;
   const inFlight = new InFlight();
-  let unsettled: { roomChanged: boolean } | undefined = { roomChanged: false };
+  let unsettled: { roomChanged: boolean; at: number } | undefined = { roomChanged: false, at: played.time };
 
   const idle = (): Promise<void> =>
     unlessAborted(
@@ -42,7 +42,7 @@ export async function feed(options: FeederOptions, control: WindowControl, signa
   };
   const settle = async (): Promise<void> => {
     await applied();
-    await settler?.settle(unsettled?.roomChanged ?? false, applied, signal);
+    await settler?.settle(unsettled ?? { roomChanged: false, at: played.time }, applied, signal);
     unsettled = undefined;
   };
 
@@ -52,7 +52,7 @@ export async function feed(options: FeederOptions, control: WindowControl, signa
   let origin = clock.now() - played.time / speed;
   for (let entry = timeline.next; entry && entry.at <= until; entry = timeline.next) {
     const effect = effectOf(entry);
-    if (settler && unsettled && effect !== 'none' && (entry.at > played.time || inFlight.mustWait(entry))) {
+    if (settler && unsettled && effect !== 'none' && (entry.at > unsettled.at || inFlight.mustWait(entry))) {
       await settle();
       origin = Math.max(origin, clock.now() - entry.at / speed);
     }
@@ -71,7 +71,8 @@ export async function feed(options: FeederOptions, control: WindowControl, signa
     source.play(entry);
     inFlight.add(entry);
     backlog.add(keyOf(entry.resource.metadata));
-    if (effect !== 'none') unsettled = { roomChanged: effect === 'room' || unsettled?.roomChanged === true };
+    if (effect !== 'none')
+      unsettled = { roomChanged: effect === 'room' || unsettled?.roomChanged === true, at: entry.at };
     Object.assign(played, { index: entry.index, time: entry.at });
     await timeline.advance();
   }

@@ -10,6 +10,7 @@ import type { ConnectLambda } from '../plugins/protocol.ts';
 import { profileFor } from '../profiles/index.ts';
 import { findKey } from '../record/anonymize/key.ts';
 import { withoutApplied } from '../record/applied.ts';
+import { anotherReplay, Bookmark, type Place } from '../record/bookmark.ts';
 import { type Header, isAnonymized, type Moment, sourceDigest } from '../record/format.ts';
 import type { Recording } from '../record/reader.ts';
 import { noteSourceNodes, replayStore } from '../record/replay-state.ts';
@@ -19,7 +20,6 @@ import { isHeld } from '../state/lease.ts';
 import type { Store } from '../state/store.ts';
 import { readCheckpoint } from '../state/sync-state.ts';
 import { Backlog } from './backlog.ts';
-import { anotherReplay, Bookmark, type Place } from './bookmark.ts';
 import { feed } from './feeder.ts';
 import { keepingLeftOut, RecordingSource } from './recording-source.ts';
 import { holdsReplay, removeCopies } from './restart.ts';
@@ -128,8 +128,9 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
   } else if (!earlier && (await holdsReplay({ ...window, signal }))) {
     throw needsRestart(recording.name, `the target holds a replay that the state in ${store.location} does not know`);
   }
-  const save = (at: { index: number; time: number }): Promise<void> =>
-    bookmark.write({ ...place, index: at.index, time: Math.min(at.time, until) });
+  const hurried = resumed?.hurried || (options.speed > 1 && !options.settle && timeline.next !== undefined);
+  const save = (at: { index: number; time: number }, unfinished = true): Promise<void> =>
+    bookmark.write({ ...place, index: at.index, time: Math.min(at.time, until), unfinished, hurried });
   await save(played);
   const progress = (): ReplayProgress => ({
     events: played.index,
@@ -142,6 +143,7 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
   const settler = options.settle
     ? new Settler({ target, namespaceMap: sync.namespaceMap, clock, onNote: note })
     : undefined;
+  if (resumed) await settler?.resume(source, place.from ?? timeline.first.at, signal);
   const backlog = new Backlog(() => slotsFor(sync, target));
   const over = new AbortController();
   const unsubscribe = onAbort(signal, () => over.abort());
@@ -167,9 +169,9 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
     over.abort();
     unsubscribe();
     source.close();
-    await feeding?.catch(() => {});
+    const reachedEnd = await feeding?.catch(() => false);
     // Without this the saved place is only a little ahead, so a failure here loses nothing that matters more.
-    if (feeding) await save(played).catch(() => {});
+    if (feeding) await save(played, !reachedEnd).catch(() => {});
   }
   if (result.ended === 'busy') throw anotherReplay(sync.name);
   // A stop's first sentence is its cause. The rest names commands that do not reach a replay's state.
@@ -179,12 +181,6 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
   if (!complete && !signal?.aborted) {
     const cause = `the replay was cut short (${result.status.cause ?? result.ended})`;
     throw new SyncError({ object: `sync ${sync.name}`, cause, remedy: 'run the same command to resume it' });
-  }
-  if (settler?.neverRan) {
-    note(
-      `${settler.neverRan} of the Pods that ran in the recording ended before the target found room for them. ` +
-        '"kube-syncer simulate" lets a job wait, and then run for its recorded time',
-    );
   }
   const unread = source.unreadKinds();
   // Without the note, `compare` says that it does not know the size of the Nodes that were left out.

@@ -2,13 +2,13 @@ import { canonicalBytes } from '../base/canonical.ts';
 import { shortHash } from '../copy/stamp.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { podSpec, scheduledCondition } from '../profiles/common/pod-types.ts';
-import { OWNER, SOURCE_NODE } from '../profiles/simulator/annotations.ts';
+import { OWNER } from '../profiles/simulator/annotations.ts';
 
 /** A Pod that the scheduler has turned away. */
 export interface Waiting {
   priority: number;
-  /** The recorded cluster gave it a Node. */
-  ranInSource: boolean;
+  /** When it was first turned away, on the recording's clock. */
+  since: number;
   /** Pods with the same one fit in the same places. It is set where the scheduler may be backing off. */
   likeness?: string;
 }
@@ -17,10 +17,10 @@ export interface Waiting {
  * Before 1.33 a scheduler lets a waiting Pod's backoff run out, for up to 10 s, although there is room and it has
  * nothing else to do. Only from 1.34 does a scheduler note the generation in its verdict, which tells them apart.
  */
-export function waitingOf(pod: KubeObject): Waiting {
+export function waitingOf(pod: KubeObject, since: number): Waiting {
   return {
     priority: podSpec(pod).priority ?? 0,
-    ranInSource: pod.metadata.annotations?.[SOURCE_NODE] !== undefined,
+    since,
     likeness: scheduledCondition(pod)?.observedGeneration ? undefined : likenessOf(pod),
   };
 }

@@ -1,10 +1,15 @@
 import type { Outcome } from '../apply/outcome.ts';
 import { backoff, type Clock } from '../base/clock.ts';
 import { Outage } from '../base/errors.ts';
-import { type Cluster, hasCode, unlessCode } from '../kube/api.ts';
-import { type Key, type KubeObject, nameOf, type ObjectName } from '../kube/objects.ts';
+import { type Cluster, hasCode, type Source, unlessCode } from '../kube/api.ts';
+import { type Key, type KubeObject, keyOf, nameOf, type ObjectName } from '../kube/objects.ts';
+import { listObjects } from '../kube/pager.ts';
+import { annotate } from '../profiles/common/metadata.ts';
 import { isFinished, podSpec, podStatus, scheduledCondition } from '../profiles/common/pod-types.ts';
+import { WAITED } from '../profiles/simulator/annotations.ts';
 import { rejectionOf } from '../profiles/simulator/departures.ts';
+import { isJob } from '../profiles/simulator/endings.ts';
+import { recordedWait, SLACK_SECONDS, secondsToBind } from '../profiles/simulator/waits.ts';
 import { coreResource } from '../sources/catalog.ts';
 import { type Waiting, waitingOf } from './retries.ts';
 
@@ -31,20 +36,40 @@ export class Settler {
   private readonly renewing = new Set<Key>();
   private readonly answering = new Set<string>();
   private readonly absent = new Set<string>();
-  /** How many Pods that ran in the recorded cluster ended while they still waited here. */
-  neverRan = 0;
+  /** The recording's clock. */
+  private now = 0;
 
   constructor(private readonly options: SettlerOptions) {}
 
+  /** Takes over the Pods that an earlier run left waiting. None has waited since before `start`. */
+  async resume(source: Source, start: number, signal?: AbortSignal): Promise<void> {
+    const unbound = new Map<Key, KubeObject>();
+    for await (const pod of listObjects(this.options.target, this.pods, { fieldSelector: 'spec.nodeName=', signal }))
+      if (isTurnedAway(pod)) unbound.set(keyOf(pod.metadata), pod);
+    if (unbound.size === 0) return;
+    const waiting: [Key, Waiting][] = [];
+    for await (const { metadata } of listObjects(source, this.pods, { signal })) {
+      const key = keyOf(metadata);
+      const copy = unbound.get(keyOf(this.placeOf(key)));
+      if (copy)
+        waiting.push([key, waitingOf(copy, Math.max(start, Date.parse(metadata.creationTimestamp ?? '') || 0))]);
+    }
+    for (const entry of waiting.sort(([, a], [, b]) => a.since - b.since)) this.turnedAway.set(...entry);
+  }
+
   observe({ resource, key, result }: Outcome): void {
     if (resource !== 'pods' || result === 'unchanged' || result === 'skipped') return;
-    if (result === 'deleted' && this.turnedAway.get(key)?.ranInSource) this.neverRan++;
     if (result === 'deleted') for (const keys of [this.undecided, this.turnedAway, this.renewing]) keys.delete(key);
     else this.undecided.add(key);
   }
 
   /** `applied` resolves once the engine is idle, which it is not while it brings back a preempted Pod. */
-  async settle(roomChanged: boolean, applied: () => Promise<void>, signal: AbortSignal): Promise<void> {
+  async settle(
+    { roomChanged, at }: { roomChanged: boolean; at: number },
+    applied: () => Promise<void>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    this.now = at;
     const waiting = roomChanged ? [...this.turnedAway.keys()] : [];
     if (waiting.length > 0) await this.options.clock.sleep(RETRY_MS.first + RETRY_MS.each * waiting.length, signal);
     for (const key of waiting) this.undecided.add(key);
@@ -114,13 +139,22 @@ export class Settler {
       const pod = await this.options.target.get(this.pods, this.placeOf(key), { signal });
       if (this.renewing.has(key) && !pod) return;
       this.renewing.delete(key);
+      const since = this.turnedAway.get(key)?.since ?? this.now;
+      if (pod && podSpec(pod).nodeName) await this.noteWait(pod, (this.now - since) / 1000, signal);
       scheduler = pod && this.awaited(pod);
-      if (pod && isFinished(pod) && !podSpec(pod).nodeName && this.turnedAway.get(key)?.ranInSource) this.neverRan++;
-      if (pod && isTurnedAway(pod)) this.turnedAway.set(key, waitingOf(pod));
+      if (pod && isTurnedAway(pod)) this.turnedAway.set(key, waitingOf(pod, since));
       else if (scheduler === undefined) this.turnedAway.delete(key);
     });
     if (scheduler !== undefined) this.undecided.add(key);
     return scheduler;
+  }
+
+  /** The target's own times tell of the replay's pace. A slow scheduler must not make a job seem to have started late. */
+  private async noteWait(copy: KubeObject, seconds: number, signal: AbortSignal): Promise<void> {
+    const seemsLate = isJob(copy) && (secondsToBind(copy) ?? 0) > SLACK_SECONDS;
+    if (recordedWait(copy) !== undefined || (seconds < 1 && !seemsLate)) return;
+    annotate(copy, WAITED, String(Math.round(seconds)));
+    await this.options.target.replace(this.pods, copy, { signal });
   }
 
   private placeOf(key: Key): ObjectName {
@@ -149,6 +183,6 @@ async function unlessPassing(signal: AbortSignal, work: () => Promise<void>): Pr
   try {
     await work();
   } catch (error) {
-    if (!(signal.aborted || error instanceof Outage || hasCode(error, 429, 500, 503, 504))) throw error;
+    if (!(signal.aborted || error instanceof Outage || hasCode(error, 404, 409, 429, 500, 503, 504))) throw error;
   }
 }

@@ -3,7 +3,7 @@ import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { systemClock } from '../base/clock.ts';
 import { Outage, SyncError } from '../base/errors.ts';
-import { readUpTo, unreadablePath } from '../base/files.ts';
+import { isPipe, readUpTo, unreadablePath } from '../base/files.ts';
 import { authorizationOf, parseUrl } from '../base/url.ts';
 import { download } from '../kube/http-client.ts';
 import { TooLarge } from '../kube/limits.ts';
@@ -60,7 +60,7 @@ export function fileOrigin(path: string): Origin {
 
 async function entriesUnder(path: string, visited: Set<string>, named: boolean): Promise<Entry[]> {
   const stats = await stat(path);
-  if (named && stats.isFIFO()) return [{ path, size: 0, changedAt: 0 }];
+  if (named && isPipe(path, stats)) return [{ path, size: 0, changedAt: 0 }];
   if (!stats.isDirectory()) {
     if (!named && !/\.(json|ya?ml)(\.gz)?$/i.test(path)) return [];
     if (!stats.isFile())

@@ -1,6 +1,6 @@
 import { parse, resolve } from 'node:path';
 import type { Command } from 'commander';
-import { SyncError } from '../../base/errors.ts';
+import { messageOf, SyncError } from '../../base/errors.ts';
 import { writeWhole } from '../../base/files.ts';
 import { figure } from '../../compare/format.ts';
 import { checkThresholds, noiseIn } from '../../compare/gate.ts';
@@ -8,6 +8,7 @@ import { headlineOf } from '../../compare/headline.ts';
 import { readHistory } from '../../compare/history.ts';
 import { type Layout, readLayout, readNodes, sourceLayout } from '../../compare/layout.ts';
 import { renderPage } from '../../compare/page.ts';
+import { readReceipt } from '../../compare/receipt.ts';
 import { buildReport, type Report } from '../../compare/report.ts';
 import { caveats, decisionParts, nodeTable, reasonTable, summaryTable, zoneTable } from '../../compare/tables.ts';
 import { type Check, describeCheck, parseThresholds } from '../../compare/thresholds.ts';
@@ -50,7 +51,7 @@ export function define(command: Command): void {
   stranded-RESOURCE, time-to-schedule (the 99th percentile, in seconds)
 An increase fails only beyond the noise. Nothing passes on part of the load: Pods that are pending,
 unmatched, refused, unschedulable or gone stop the gate, unless a threshold allows them.
-The sync's state tells of refused and deleted Pods, so use the config or --state of "run" or "replay".
+The sync's state tells of refused and deleted Pods, so after "run" use the same folder, config or --state.
 
 Exit codes:
   0  no threshold is exceeded
@@ -145,7 +146,16 @@ async function read(
   const cluster = await openCluster(ref, { side: 'target', limits: sync.limits.target });
   const layout = await withOpened(async (own) => {
     own(cluster);
-    const history = await readHistory(own(await openStore(state, { target: ref })), sync.name, cluster);
+    // The figures need no state, so one that is out of reach, such as a table without credentials, only stops a pass.
+    const stored = await readHistory(own(await openStore(state, { target: ref })), sync.name, cluster).catch(
+      (error) => {
+        warn(`note: the state cannot be read: ${messageOf(error)}`);
+        return null;
+      },
+    );
+    const receipt = await readReceipt(cluster);
+    // A state that began elsewhere is of an earlier replay, made from another folder.
+    const history = receipt && receipt.began?.version !== stored?.began?.version ? receipt : stored;
     return readLayout(cluster, name, history);
   });
   if ([...layout.pods.values()].some(({ isCopy }) => isCopy)) return { ...layout, endpoint: cluster.endpoint };

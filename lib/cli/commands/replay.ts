@@ -1,11 +1,17 @@
 import type { Command } from 'commander';
-import { SyncError } from '../../base/errors.ts';
+import { messageOf, SyncError } from '../../base/errors.ts';
+import { readHistory } from '../../compare/history.ts';
+import { readLayout } from '../../compare/layout.ts';
+import { leaveReceipt } from '../../compare/receipt.ts';
+import { runTimeNotes } from '../../compare/run-times.ts';
 import { formatDuration } from '../../config/duration.ts';
 import type { SyncEvent } from '../../engine/types.ts';
+import type { Cluster } from '../../kube/api.ts';
 import { isS3 } from '../../record/format.ts';
 import { openRecording } from '../../record/reader.ts';
 import { replay as play, type ReplayProgress, type ReplayResult } from '../../replay/replay.ts';
 import { connectLambda, openCluster, openSegments, openStore, withOpened } from '../../run/connect.ts';
+import type { Store } from '../../state/store.ts';
 import { loadSync } from '../choose-syncs.ts';
 import { type SharedFlags, withSharedFlags } from '../flags.ts';
 import { MOMENT_HELP, parseMoment } from '../moment.ts';
@@ -75,7 +81,24 @@ async function replay(file: string, flags: ReplayFlags): Promise<void> {
     const store = own(await openStore(state, sync));
     const { settle, restart } = flags;
     const hooks = { onEvent, onStart };
-    return play({ sync, recording, target, store, connectLambda, ...pace, settle, restart, signal, ...hooks });
+    const result = await play({
+      sync,
+      recording,
+      target,
+      store,
+      connectLambda,
+      ...pace,
+      settle,
+      restart,
+      signal,
+      ...hooks,
+    });
+    if (result.complete && sync.profile === 'simulator') {
+      await sumUp(store, sync.name, target, flags, ticker).catch((error) =>
+        ticker.say(`note: "compare" will need this replay's state: ${messageOf(error)}`),
+      );
+    }
+    return result;
   });
   try {
     report(file, await playing.finally(() => ticker.stop()), flags);
@@ -84,6 +107,20 @@ async function replay(file: string, flags: ReplayFlags): Promise<void> {
     warn('Interrupted before anything was played.');
     exitWith(EXIT.notInStep);
   }
+}
+
+async function sumUp(
+  store: Store,
+  sync: string,
+  target: Cluster,
+  { settle }: ReplayFlags,
+  ticker: Ticker,
+): Promise<void> {
+  const history = await readHistory(store, sync, target);
+  if (!history) return;
+  await leaveReceipt(target, history);
+  const notes = settle ? runTimeNotes(await readLayout(target, 'the target', history)) : [];
+  for (const text of notes) ticker.say(`note: ${text}`);
 }
 
 function report(recording: string, result: ReplayResult, flags: ReplayFlags): void {

@@ -10,6 +10,10 @@ export const PREEMPTIONS = 'kube-syncer/preemptions';
 export const DISPLACEMENTS = 'kube-syncer/displacements';
 /** When a Pod began to wait, where its copy was made anew while it waited. */
 export const WAITING_SINCE = 'kube-syncer/waiting-since';
+/** The seconds of recorded time for which the copy waited for its node. `replay --settle` notes it. */
+export const WAITED = 'kube-syncer/waited';
+/** `FROM/TO`: when a finished job waited for its node in the source, if that was long. */
+export const SOURCE_WAIT = 'kube-syncer/source-wait';
 /** The source's Pod is terminating. */
 export const TERMINATING = 'kube-syncer/terminating';
 

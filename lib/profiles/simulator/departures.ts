@@ -1,14 +1,28 @@
 import { readAnyStamp } from '../../copy/stamp.ts';
+import type { Position } from '../../kube/api.ts';
 import { compareVersions, type KubeObject } from '../../kube/objects.ts';
 import { isFinished, podSpec, scheduledCondition } from '../common/pod-types.ts';
 import { DISPLACEMENTS, PLACEMENT, PREEMPTIONS, SOURCE_NODE } from './annotations.ts';
+import { isJob } from './endings.ts';
+import { delayOf, SLACK_SECONDS } from './waits.ts';
 
 // A Pod that has left takes its result with it. The state keeps these sums, so that `compare` covers the whole load.
 
 export type Departures = Partial<
   Record<
     /** All that have left. Of those, `unplaced` were turned away to the last, and no scheduler judged `unanswered`. */
-    'pods' | 'unplaced' | 'unplacedInSource' | 'unanswered' | 'preemptions' | 'displaced',
+    | 'pods'
+    | 'unplaced'
+    | 'unplacedInSource'
+    | 'unanswered'
+    | 'preemptions'
+    | 'displaced'
+    /** Of the unplaced, those that ran in the source. */
+    | 'neverRan'
+    /** Jobs that the target's scheduler placed. Of those, some ran for less time than in the source, and some for more. */
+    | 'jobs'
+    | 'cutShort'
+    | 'overran',
     number
   >
 >;
@@ -22,24 +36,33 @@ export function rejectionOf(pod: KubeObject): string | undefined {
 
 /**
  * What became of a Pod that has finished or is deleted. `copy` is undefined for a Pod that left before it was copied,
- * and `began` is the source's version when the sync began.
+ * `began` is where the source stood when the sync began, and `last` is the source's Pod as it was deleted, if that was seen.
  */
-export function departureOf(copy: KubeObject | undefined, began: string | undefined): Departures {
+export function departureOf(copy: KubeObject | undefined, began: Position | undefined, last?: KubeObject): Departures {
   if (!copy) return { pods: 1, unanswered: 1 };
   const { annotations = {} } = copy.metadata;
   const [preemptions, displaced] = [Number(annotations[PREEMPTIONS]) || 0, Number(annotations[DISPLACEMENTS]) || 0];
   const isHandedOver = annotations[PLACEMENT] === 'scheduler';
   const ran = Boolean(podSpec(copy).nodeName) || preemptions + displaced > 0 || !isHandedOver;
   const isRejected = rejectionOf(copy) !== undefined;
-  const hasChangedSince = compareVersions(readAnyStamp('pods', copy.metadata)?.version, began) > 0;
+  const hasChangedSince = compareVersions(readAnyStamp('pods', copy.metadata)?.version, began?.version) > 0;
   // It had finished before the sync began, so it was never part of the load.
   if (isFinished(copy) && !hasChangedSince && !(isHandedOver && (ran || isRejected))) return {};
+  // A copy is not updated on its way out, so its lack of a source's node proves nothing, unless it has finished.
+  const isSure = last !== undefined || isFinished(copy);
+  const ranInSource = Boolean(annotations[SOURCE_NODE] || (last && podSpec(last).nodeName));
+  const isPlacedJob = isHandedOver && Boolean(podSpec(copy).nodeName) && ranInSource && isJob(last ?? copy);
+  const delay = isPlacedJob ? delayOf(copy, last, began?.time) : 0;
   return {
     pods: 1,
     unplaced: Number(!ran && isRejected),
+    neverRan: Number(!ran && isRejected && ranInSource),
     unanswered: Number(!ran && !isRejected),
-    unplacedInSource: Number(!annotations[SOURCE_NODE]),
+    unplacedInSource: Number(!ranInSource && (isSure || !ran)),
     preemptions,
     displaced,
+    jobs: Number(isPlacedJob),
+    cutShort: Number(delay > SLACK_SECONDS),
+    overran: Number(delay < -SLACK_SECONDS),
   };
 }

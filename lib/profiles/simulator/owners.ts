@@ -9,6 +9,12 @@ export function noteOwner(copy: KubeObject, source: KubeObject): void {
   if (owner) annotate(copy, OWNER, `${owner.kind}/${owner.name}`);
 }
 
+/** `Kind/name` of the controller, of a source's object or its copy. */
+export function ownerOf({ metadata }: KubeObject): string | undefined {
+  const controller = metadata.ownerReferences?.find((owner) => owner.controller);
+  return metadata.annotations?.[OWNER] ?? (controller && `${controller.kind}/${controller.name}`);
+}
+
 export function podOwners({ metadata }: KubeObject): OwnerReference[] {
   return metadata.ownerReferences?.filter(({ apiVersion, kind }) => apiVersion === 'v1' && kind === 'Pod') ?? [];
 }

@@ -4,10 +4,11 @@ import type { Position } from '../../kube/api.ts';
 import { compareVersions, type KubeObject, type ObjectMeta } from '../../kube/objects.ts';
 import { managersOf } from '../common/managers.ts';
 import { annotate, dropAnnotations } from '../common/metadata.ts';
-import { isFinished, type PodSpec, podSpec, podStatus } from '../common/pod-types.ts';
+import { isFinished, type PodSpec, podSpec } from '../common/pod-types.ts';
 import type { CreateContext } from '../types.ts';
 import { DISPLACEMENTS, PLACEMENT, type Placement, PREEMPTIONS, WAITING_SINCE } from './annotations.ts';
 import { runsControllers } from './controllers.ts';
+import { disruptionOf } from './endings.ts';
 import { closeGate } from './finished.ts';
 import { isTerminating } from './terminating.ts';
 import { dropTopologyLabels } from './topology-labels.ts';
@@ -24,18 +25,14 @@ export function isPinned(pod: KubeObject): boolean {
   return managersOf(pod, 'spec', 'nodeName').some(({ operation }) => operation !== 'Apply' || !wasPosted);
 }
 
-function isInBaseline({ metadata }: KubeObject, baseline: Position | undefined): boolean {
+export function isInBaseline({ metadata }: KubeObject, baseline: Position | undefined): boolean {
   if (!baseline || compareVersions(metadata.resourceVersion, baseline.version) <= 0) return true;
   // A creationTimestamp has whole seconds, so one in the baseline's own second may be later than it.
   return Date.parse(metadata.creationTimestamp ?? '') < Math.floor(baseline.time / 1000) * 1000;
 }
 
-/** Why a component of the target deleted the copy. */
-function disruptionOf(copy: KubeObject | undefined): string | undefined {
-  return copy && podStatus(copy).conditions?.find(({ type }) => type === 'DisruptionTarget')?.reason;
-}
-
-const wasPreempted = (copy: KubeObject | undefined): boolean => disruptionOf(copy) === 'PreemptionByScheduler';
+const wasPreempted = (copy: KubeObject | undefined): boolean =>
+  copy !== undefined && disruptionOf(copy) === 'PreemptionByScheduler';
 
 interface Decision {
   placement: Placement;
@@ -85,7 +82,7 @@ async function decide(sync: SyncConfig, context: CreateContext): Promise<Decisio
   if (nodeName && source.metadata.deletionTimestamp) return HELD;
   if (wasPreempted(previous)) return HANDED_OVER;
   // Bound again, it would be evicted for the same taint, or collected for the same missing Node.
-  if (first.placement === 'kept') return nodeName && disruptionOf(previous) ? HELD : first;
+  if (first.placement === 'kept') return nodeName && previous && disruptionOf(previous) ? HELD : first;
   if (!nodeName || first === HANDED_OVER) return HANDED_OVER;
   // On a Node that is gone it took no room in the source, and must take none here.
   return (await context.readTarget({ resource: 'nodes', name: nodeName })) ? HANDED_OVER : HELD;

@@ -4,11 +4,10 @@ import { isLingering } from '../../copy/lingering.ts';
 import { HELPER_PREFIX } from '../../copy/stamp.ts';
 import type { KubeObject, Resource } from '../../kube/objects.ts';
 import { annotate, dropAnnotations } from '../common/metadata.ts';
-import { PRIORITY_CLASSES } from '../common/pod-classes.ts';
 import { isFinished, type PodStatus, podSpec, podStatus } from '../common/pod-types.ts';
 import { basePodRule, bindingStep, cannotBind } from '../common/pods.ts';
 import type { KindRule, RuleContext, Step } from '../types.ts';
-import { DISPLACEMENTS, PLACEMENT, PREEMPTIONS, SOURCE_NODE, WAITING_SINCE } from './annotations.ts';
+import { DISPLACEMENTS, PLACEMENT, PREEMPTIONS, SOURCE_NODE, WAITED, WAITING_SINCE } from './annotations.ts';
 import { runsControllers } from './controllers.ts';
 import { departureOf } from './departures.ts';
 import { finishingSteps, isGated } from './finished.ts';
@@ -16,8 +15,10 @@ import { NATIVE_GANG_RESOURCES, nativeGangOf } from './gangs.ts';
 import { takeHeldSize } from './held-size.ts';
 import { isPinned, place, placementOf, STATIC_POD, turnOf } from './placement.ts';
 import { SPREADING_RESOURCES, spreadingNeeds } from './spreading.ts';
+import { expectPreemption, startTimes } from './start-times.ts';
 import { isTerminating, noteTermination, shouldTerminate, terminatingStep } from './terminating.ts';
 import { keepTopologyLabels } from './topology-labels.ts';
+import { noteSourceWait } from './waits.ts';
 
 /** A running Pod gets no status, so that it costs one write and its kubelet's reports cost none. */
 function statusForScheduler(source: KubeObject): PodStatus | undefined {
@@ -27,15 +28,6 @@ function statusForScheduler(source: KubeObject): PodStatus | undefined {
   if (resourceClaimStatuses?.length) status.resourceClaimStatuses = cloneJson(resourceClaimStatuses);
   return Object.keys(status).length > 0 ? status : undefined;
 }
-
-/** A scheduler reads the start time only to choose between a preemption's victims, and without classes few Pods preempt. */
-const startTimes: KindRule['beside'] = {
-  resource: PRIORITY_CLASSES,
-  concerns: (source) => Boolean(podStatus(source).startTime) && !isFinished(source),
-  shape(copy, source) {
-    copy.status = { ...podStatus(copy), startTime: podStatus(source).startTime };
-  },
-};
 
 /** A target's controller would make a second claim from the template, and race the status that names the copied one. */
 async function hideTemplates(body: KubeObject, context: RuleContext): Promise<void> {
@@ -52,7 +44,7 @@ function followsSource(live: KubeObject): boolean {
 
 /** What was decided when the copy was made outlives every update. */
 function keepDecision(next: KubeObject, live: KubeObject, desired: KubeObject): void {
-  for (const key of [PLACEMENT, PREEMPTIONS, DISPLACEMENTS, WAITING_SINCE, STATIC_POD]) {
+  for (const key of [PLACEMENT, PREEMPTIONS, DISPLACEMENTS, WAITING_SINCE, WAITED, STATIC_POD]) {
     const value = live.metadata.annotations?.[key];
     if (value === undefined) dropAnnotations(next, key);
     else annotate(next, key, value);
@@ -90,6 +82,7 @@ export function podRule(sync: SyncConfig, resource: Resource): KindRule {
       delete spec.ephemeralContainers;
       takeHeldSize(spec, source);
       noteTermination(copy, source);
+      noteSourceWait(copy, source);
       const status = statusForScheduler(source);
       if (status) copy.status = status;
     },
@@ -97,6 +90,7 @@ export function podRule(sync: SyncConfig, resource: Resource): KindRule {
       base.beforeCreate(body);
       await hideTemplates(body, context);
       await place(body, context, sync);
+      await expectPreemption(body, context);
     },
     waitsForBaseline: (body) => !podSpec(body).nodeName && !isGated(body),
     turnOf: sync.placement === 'reschedule' ? turnOf : undefined,

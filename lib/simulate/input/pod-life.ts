@@ -1,4 +1,3 @@
-import { ownerOf } from '../../compare/pod-traits.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { podSpec, podStatus, scheduledCondition } from '../../profiles/common/pod-types.ts';
 
@@ -6,24 +5,6 @@ import { podSpec, podStatus, scheduledCondition } from '../../profiles/common/po
 
 /** A condition's time has whole seconds, and is of another clock than the recorder's. */
 const CLOCK_SLACK_MS = 5000;
-
-export function disruptionOf(pod: KubeObject): string | undefined {
-  return podStatus(pod).conditions?.find(({ type, status }) => type === 'DisruptionTarget' && status === 'True')
-    ?.reason;
-}
-
-/** True where the Pod is meant to finish, however it is then seen to end. */
-export function isMeantToFinish(pod: KubeObject): boolean {
-  const { restartPolicy } = podSpec(pod);
-  return restartPolicy === 'Never' || restartPolicy === 'OnFailure' || /^Job\//.test(ownerOf(pod) ?? '');
-}
-
-/** A service's Pod also gets a last phase: when it is deleted, evicted or shut down with its Node. */
-export function finishedOfItself(pod: KubeObject): boolean {
-  const isService = /^(ReplicaSet|StatefulSet|ReplicationController)\//.test(ownerOf(pod) ?? '');
-  const wasStopped = /^(Evicted|Terminated|NodeShutdown|NodeLost|Preempting)$/.test(podStatus(pod).reason ?? '');
-  return !isService && !wasStopped && !pod.metadata.deletionTimestamp && !disruptionOf(pod);
-}
 
 /** When the Pod was bound, if the event at `seenAt` that first shows its Node came much later, as after a gap. */
 export function earlierBinding(pod: KubeObject, arrival: number, seenAt: number): number | undefined {

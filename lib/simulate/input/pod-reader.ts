@@ -1,15 +1,17 @@
 import type { LedgerPod } from '../../compare/ledger.ts';
-import { gangOf, isDaemon, ownerOf } from '../../compare/pod-traits.ts';
+import { gangOf, isDaemon } from '../../compare/pod-traits.ts';
 import { podResources } from '../../compare/requests.ts';
 import { shortHash } from '../../copy/stamp.ts';
 import { type Key, type KubeObject, keyOf } from '../../kube/objects.ts';
 import { isFinished, podSpec, podStatus, scheduledCondition } from '../../profiles/common/pod-types.ts';
+import { disruptionOf, finishedOfItself, isMeantToFinish } from '../../profiles/simulator/endings.ts';
+import { ownerOf } from '../../profiles/simulator/owners.ts';
 import { isPinned } from '../../profiles/simulator/placement.ts';
 import { workloadOf } from '../../rules/sample.ts';
 import { type LedgerWriter, openStay } from '../ledger-writer.ts';
 import type { InputEvent } from './open.ts';
 import { defaultRequests, podBody } from './pod-body.ts';
-import { disruptionOf, earlierBinding, finishedOfItself, heldNodeOf, isMeantToFinish } from './pod-life.ts';
+import { earlierBinding, heldNodeOf } from './pod-life.ts';
 import type { PodStep, Traits } from './steps.ts';
 
 /** A Pod that has arrived and not yet ended. */

@@ -155,6 +155,25 @@ test('Pods that finished or left before the last instant are part of the verdict
   expect(accepted.code).toBe(0);
 });
 
+test('a Pod that the source bound and deleted between two runs ran there, and one that `select` leaves out is no load', async () => {
+  const { sync, compare } = await setUp([smallNode('n1')], {
+    select: { where: "!object.metadata.name.startsWith('other')" },
+  });
+  const [large, other] = [podOfSize('shop/large', '5'), podOfSize('shop/other', '1')];
+  await source.createAll(podOfSize('shop/web', '1'), large, other);
+  await sync.inStep();
+  await judged(2);
+  await source.bind(large, 'elsewhere');
+  await source.bind(podOfSize('shop/web', '1'), 'n1');
+  for (const it of [large, other]) await source.delete(it, { gracePeriodSeconds: 0 });
+  await sync.inStep();
+  expect(await compare('unschedulable>+0')).toMatchObject({
+    code: 1,
+    reference: { unschedulable: 0 },
+    candidate: { unschedulable: 1, gone: { pods: 1, unanswered: 0 } },
+  });
+});
+
 test('a difference of one node in four is shown as noise, and fails no gate', async () => {
   const full = [1, 2, 3].map((i) => smallNode(`full-${i}`));
   const { sync, compare } = await setUp([...full, smallNode('n1'), smallNode('n2')], { placement: 'baseline' });

@@ -79,6 +79,13 @@ test('reschedule hands over the oldest Pod first, and a kind that the dump lacks
   expect(stderr.match(/the source holds no \w+/g)).toEqual(['the source holds no persistentvolumeclaims']);
 });
 
+test('a dump on standard input is read, although Node makes that a socket', async () => {
+  await succeeds(['run', '--once', '--source', '-', '--target', target.kubeconfig], {
+    stdin: JSON.stringify(pod('piped')),
+  });
+  expect(Object.keys(await podsIn(target))).toEqual(['piped']);
+});
+
 test('the order holds when a window ends in the middle of it', async () => {
   const byAge = ['d', 'c', 'b', 'a'];
   const file = saved(byAge.map((name, minute) => JSON.stringify(pod(name, { metadata: born(minute) }))).join('\n'));
@@ -137,22 +144,29 @@ test.each(['baseline', 'reschedule'])(
   },
 );
 
-test('a preemption takes the Pod that started last, even for a class that is new', async () => {
-  await source.createAll(namespaceForPods());
-  const names = ['a', 'b', 'c', 'd', 'e', 'f'];
-  for (const name of names) {
-    await source.createNode(node(name));
-    await createBound(source, podOfSize(name, '8'), name);
-    await source.patchStatus(pod(name), { phase: 'Running', startTime: born(name === 'c' ? 30 : 0).creationTimestamp });
-  }
-  await target.startScheduler();
-  const sync = syncBetween(source, target);
-  const writes = await target.writes({ resource: 'pods' });
-  await sync.inStep();
-  expect((await target.writes({ resource: 'pods' })) - writes).toBe(names.length);
+test.each(['urgent', 'system-cluster-critical'])(
+  'a preemption takes the Pod that started last, even for the first Pod of the class %s',
+  async (priorityClassName) => {
+    await source.createAll(namespaceForPods());
+    const names = ['a', 'b', 'c', 'd', 'e', 'f'];
+    for (const name of names) {
+      await source.createNode(node(name));
+      await createBound(source, podOfSize(name, '8'), name);
+      await source.patchStatus(pod(name), {
+        phase: 'Running',
+        startTime: born(name === 'c' ? 30 : 0).creationTimestamp,
+      });
+    }
+    await target.startScheduler();
+    const sync = syncBetween(source, target);
+    const writes = await target.writes({ resource: 'pods' });
+    await sync.inStep();
+    expect((await target.writes({ resource: 'pods' })) - writes).toBe(names.length);
 
-  await source.createAll(priorityClass('urgent'), podOfSize('urgent', '8', { priorityClassName: 'urgent' }));
-  await sync.inStep();
-  expect((await target.get(pod('a'))).status.startTime).toBe('2026-01-01T00:00:00Z');
-  await sync.during(async () => expect(await nodeOf(target, pod('urgent'))).toBe('c'));
-});
+    if (priorityClassName === 'urgent') await source.create(priorityClass('urgent'));
+    await source.create(podOfSize('urgent', '8', { priorityClassName }));
+    await sync.inStep();
+    expect((await target.get(pod('a'))).status.startTime).toBe('2026-01-01T00:00:00Z');
+    await sync.during(async () => expect(await nodeOf(target, pod('urgent'))).toBe('c'));
+  },
+);

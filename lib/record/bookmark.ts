@@ -12,6 +12,10 @@ const placeSchema = z.looseObject({
   /** No event past this index, and none after this time, has reached the target. */
   index: z.number(),
   time: z.number(),
+  /** It has yet to reach the recording's end, or `--until`. */
+  unfinished: z.boolean().optional(),
+  /** Some of it was played faster than recorded, without waiting for the scheduler. */
+  hurried: z.boolean().optional(),
 });
 
 export type Place = z.infer<typeof placeSchema>;
