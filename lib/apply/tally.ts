@@ -11,11 +11,11 @@ export function tallyDeparture(
   { group: channel, work }: Job,
   copy?: KubeObject,
 ): void {
+  // A terminating body comes just before the DELETED event, and may be the one that finds the object gone.
+  const last = work.lastBody ?? (work.body?.metadata.deletionTimestamp ? work.body : undefined);
   // Several objects of one name may have come and gone since the copy was made.
-  const isOfCopy = copy && work.lastBody?.metadata.uid === readAnyStamp(channel.id, copy.metadata)?.uid;
-  for (const [name, count] of Object.entries(
-    channel.rule.tally?.(copy, baseline, isOfCopy ? work.lastBody : undefined) ?? {},
-  ))
+  const isOfCopy = copy && last?.metadata.uid === readAnyStamp(channel.id, copy.metadata)?.uid;
+  for (const [name, count] of Object.entries(channel.rule.tally?.(copy, baseline, isOfCopy ? last : undefined) ?? {}))
     if (count) channel.tally[name] = (channel.tally[name] ?? 0) + count;
 }
 

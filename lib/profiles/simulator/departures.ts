@@ -48,9 +48,8 @@ export function departureOf(copy: KubeObject | undefined, began: Position | unde
   const hasChangedSince = compareVersions(readAnyStamp('pods', copy.metadata)?.version, began?.version) > 0;
   // It had finished before the sync began, so it was never part of the load.
   if (isFinished(copy) && !hasChangedSince && !(isHandedOver && (ran || isRejected))) return {};
-  // A copy is not updated on its way out, so its lack of a source's node proves nothing, unless it has finished.
-  const isSure = last !== undefined || isFinished(copy);
-  const ranInSource = Boolean(annotations[SOURCE_NODE] || (last && podSpec(last).nodeName));
+  // The source may have bound a Pod just before deleting it, which its copy never heard of.
+  const ranInSource = last ? Boolean(podSpec(last).nodeName) : SOURCE_NODE in annotations || !isFinished(copy);
   const isPlacedJob = isHandedOver && Boolean(podSpec(copy).nodeName) && ranInSource && isJob(last ?? copy);
   const delay = isPlacedJob ? delayOf(copy, last, began?.time) : 0;
   return {
@@ -58,7 +57,7 @@ export function departureOf(copy: KubeObject | undefined, began: Position | unde
     unplaced: Number(!ran && isRejected),
     neverRan: Number(!ran && isRejected && ranInSource),
     unanswered: Number(!ran && !isRejected),
-    unplacedInSource: Number(!ranInSource && (isSure || !ran)),
+    unplacedInSource: Number(!ranInSource),
     preemptions,
     displaced,
     jobs: Number(isPlacedJob),
