@@ -2,7 +2,7 @@ import { SyncError } from '../base/errors.ts';
 import { counted, figure } from './format.ts';
 import { noiseOf, type Sample } from './noise.ts';
 import type { Report } from './report.ts';
-import { runTimeFaults, SIMULATE_KEEPS } from './run-times.ts';
+import { runTimeFaults } from './run-times.ts';
 import type { Side } from './side.ts';
 import { variance } from './statistics.ts';
 import { type Check, judge, type Metric, strandedFor, type Threshold } from './thresholds.ts';
@@ -77,6 +77,7 @@ export function checkThresholds(thresholds: Threshold[], report: Report): Check[
   if (checks.some(({ failed }) => failed)) return checks;
   requireState(report.candidate);
   requireWholeLoad(judged, report);
+  requireYardstick(thresholds, report);
   if (!judged.has('gone')) requireWholeTime(thresholds, report, check);
   return checks;
 }
@@ -131,6 +132,17 @@ function requireWholeLoad(judged: Set<string>, report: Report): void {
   }
 }
 
+/** A trace may hold no bindings. Its source then seems to have placed nothing, and a cluster of any size would match that. */
+function requireYardstick(thresholds: Threshold[], { reference, candidate }: Report): void {
+  const hasPlaced = reference.placed + reference.nodesInUse > 0 || reference.gone.pods > reference.unschedulable;
+  const isLimited = thresholds.some((it) => it.metric === 'unschedulable' && !isRelative(it));
+  if (hasPlaced || isLimited || candidate.unschedulable === 0) return;
+  throw noVerdict(
+    `${candidate.name} leaves ${counted(candidate.unschedulable, 'Pod')} without a node, and ${reference.name} shows no Pod on a node to compare with`,
+    "say how many may be with a plain limit, 'unschedulable>N'",
+  );
+}
+
 /**
  * A target shows only the present. The state has the verdicts on Pods that are gone, but not where they ran, so a limit
  * on places passes only if it would hold had each of them run on a node of its own.
@@ -149,7 +161,11 @@ function requireWholeTime(
   // Jobs that ran too long only add load, which flatters the candidate where the reference has more of them.
   const isFlattered = thresholds.some(isRelative) && reference.runTimes.overran > runTimes.overran;
   const skewed = runTimes.cutShort + runTimes.unknown > 0 ? candidate : isFlattered && reference;
-  if (skewed) throw noVerdict(runTimeFaults(skewed).join('; '), `${SIMULATE_KEEPS}. Use that, ${orAccept}`);
+  if (skewed)
+    throw noVerdict(
+      runTimeFaults(skewed).join('; '),
+      `use "kube-syncer simulate", which keeps each job's run time, ${orAccept}`,
+    );
   const isInDoubt = (threshold: Threshold): boolean =>
     /^(stranded-|time-to-schedule)/.test(threshold.metric) ||
     (/^(nodes|elsewhere)$/.test(threshold.metric) && check(threshold, gone.pods).failed);

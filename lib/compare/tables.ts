@@ -160,7 +160,7 @@ export function caveats({ decisions, reference, candidate }: Report): string[] {
     );
   if (decisions.elsewhereAlike > 0)
     notes.push(
-      `Of the Pods that are elsewhere, ${figure(decisions.elsewhereAlike)} are on a node of the same size and zone. A scheduler breaks such ties at random, so that is noise.`,
+      `Of the Pods that are elsewhere, ${figure(decisions.elsewhereAlike)} are on a node of the same size and zone. A scheduler breaks ties at random, so that may be noise.`,
     );
   if (decisions.total === 0)
     notes.push(

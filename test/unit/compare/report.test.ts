@@ -193,3 +193,10 @@ test('a side that has done part of the work does not pass for using fewer nodes'
   const [ran, neverRan] = [copy('second', { on: 'b' }, done), copy('second', {}, done)];
   expect(gate('nodes>+0', await withPods('ran', ran), await withPods('never', neverRan))).toEqual([false]);
 });
+
+test('a trace without bindings is no excuse for leaving Pods out', async () => {
+  const small = await layoutOf([node('a'), copy('first', { on: 'a' }), copy('second', { why: 'no room' })]);
+  const gate = (text) => checkThresholds(parseThresholds([text]), buildReport(sourceLayout(small), small));
+  for (const text of ['unschedulable>+0', 'nodes>5']) expect(() => gate(text)).toThrow('shows no Pod on a node');
+  expect(gate('unschedulable>1')).toMatchObject([{ failed: false }]);
+});
