@@ -10,11 +10,11 @@ import { coreResource } from '../sources/catalog.ts';
 import type { History } from './history.ts';
 
 // A replay leaves its history in the target too, for a `compare` that runs without its state, as in another CI job.
-// It is an annotation on the first copied Pod, so it needs no further rights and goes when the copies go.
+// It is an annotation on the first copied Node, so it needs no further rights and goes when the copies go.
 
 const RECEIPT = `${PREFIX}replay`;
-const PODS = coreResource('pods');
-const COPIES = { labelSelector: SYNC_LABEL, metadataOnly: true };
+const NODES = coreResource('nodes');
+const COPIES = { labelSelector: SYNC_LABEL };
 
 const receiptSchema = z.object({
   /** Of the copied Pods' UIDs. The receipt is void once another run has added or deleted one. */
@@ -26,30 +26,29 @@ const receiptSchema = z.object({
   isHurried: z.boolean().optional(),
 });
 
-async function readCopies(target: Source): Promise<{ first?: KubeObject; digest: string }> {
+async function digestOfPods(target: Source): Promise<string> {
   const hash = createHash('sha256');
-  let first: KubeObject | undefined;
-  for await (const copy of listObjects(target, PODS, COPIES)) {
-    first ??= copy;
-    hash.update(copy.metadata.uid ?? '');
-  }
-  return { first, digest: hash.digest('base64url') };
+  for await (const { metadata } of listObjects(target, coreResource('pods'), { ...COPIES, metadataOnly: true }))
+    hash.update(metadata.uid ?? '');
+  return hash.digest('base64url');
+}
+
+async function firstNode(target: Source): Promise<KubeObject | undefined> {
+  for await (const node of listObjects(target, NODES, { ...COPIES, limit: 1 })) return node;
+  return undefined;
 }
 
 export async function leaveReceipt(target: Cluster, history: History): Promise<void> {
-  const { first, digest } = await readCopies(target);
-  const receipt = JSON.stringify(
-    receiptSchema.parse({ ...history, digest, unnamed: history.unnamed + history.parked.length }),
-  );
-  if (!first || first.metadata.annotations?.[RECEIPT] === receipt) return;
-  const copy = await target.get(PODS, first.metadata);
-  if (!copy) return;
-  annotate(copy, RECEIPT, receipt);
-  await target.replace(PODS, copy);
+  const sums = { ...history, digest: await digestOfPods(target), unnamed: history.unnamed + history.parked.length };
+  const receipt = JSON.stringify(receiptSchema.parse(sums));
+  const node = await firstNode(target);
+  if (!node || node.metadata.annotations?.[RECEIPT] === receipt) return;
+  annotate(node, RECEIPT, receipt);
+  await target.replace(NODES, node);
 }
 
 export async function readReceipt(target: Source): Promise<History | undefined> {
-  const { first, digest } = await readCopies(target);
-  const { data } = receiptSchema.safeParse(tryParseJson(first?.metadata.annotations?.[RECEIPT] ?? ''));
-  return data?.digest === digest ? { ...data, parked: [], isReplay: true } : undefined;
+  const text = (await firstNode(target))?.metadata.annotations?.[RECEIPT];
+  const { data } = receiptSchema.safeParse(tryParseJson(text ?? ''));
+  return data && data.digest === (await digestOfPods(target)) ? { ...data, parked: [], isReplay: true } : undefined;
 }
