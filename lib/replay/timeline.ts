@@ -1,15 +1,15 @@
 import { SyncError } from '../base/errors.ts';
 import { shortHash } from '../copy/stamp.ts';
 import { keyOf } from '../kube/objects.ts';
-import { type Moment, NO_END_MARK, type RecordedEvent } from '../record/format.ts';
+import { type Moment, NO_END_MARK } from '../record/format.ts';
 import { type ReadOptions, type Recording, readEvents } from '../record/reader.ts';
+import { type SortedEvent, snapshotFirst } from './first-lists.ts';
 
-export interface Entry extends RecordedEvent {
+export interface Entry extends SortedEvent {
   /** Counts events from 1. */
   index: number;
   /** In milliseconds, and never before an earlier event's. */
   at: number;
-  inSnapshot: boolean;
 }
 
 /** A recording's events, one at a time, with a look at the next. */
@@ -20,7 +20,7 @@ export class Timeline {
   #first?: Entry;
   readonly #size: number;
   readonly #beganAt?: number;
-  readonly #events: AsyncGenerator<RecordedEvent>;
+  readonly #events: AsyncGenerator<SortedEvent>;
   readonly #warnOfNoEnd?: () => void;
 
   private constructor({ name, parts, beganAt, caveat }: Recording, options: ReadOptions) {
@@ -29,7 +29,7 @@ export class Timeline {
     // Only a single file has its end mark on its last line.
     if (parts[0]?.name === name) this.#warnOfNoEnd = () => options.onWarning?.(`${name}: ${NO_END_MARK}`);
     this.#size = parts.reduce((sum, { size }) => sum + size, 0);
-    this.#events = readEvents(parts, { ...options, onBytes: (count) => (this.#bytes += count) });
+    this.#events = snapshotFirst(readEvents(parts, { ...options, onBytes: (count) => (this.#bytes += count) }));
   }
 
   static async open(recording: Recording, options: ReadOptions): Promise<Timeline> {
@@ -74,21 +74,14 @@ export class Timeline {
     if (done && previous && this.first.kubeSyncer?.header?.marks && !previous.kubeSyncer?.mark?.ended)
       this.#warnOfNoEnd?.();
     if (done) return;
-    const { time, event, resource, kubeSyncer } = value;
+    const { time, event, resource, kubeSyncer, inSnapshot } = value;
     const at = Math.max(Date.parse(time), previous?.at ?? Number.NEGATIVE_INFINITY);
-    const entry = { time, event, resource, kubeSyncer, index: (previous?.index ?? 0) + 1, at, inSnapshot: false };
+    const entry = { time, event, resource, kubeSyncer, index: (previous?.index ?? 0) + 1, at, inSnapshot };
     this.#first ??= entry;
-    entry.inSnapshot = previous?.inSnapshot !== false && this.#isSnapshot(entry);
     this.next = entry;
   }
 
   async close(): Promise<void> {
     await this.#events.return(undefined);
-  }
-
-  /** Other tools do not mark their snapshot: it is the first Adds, of objects that were there at the start. */
-  #isSnapshot({ event, resource, kubeSyncer, at }: Entry): boolean {
-    if (this.first.kubeSyncer?.header) return kubeSyncer?.snapshot === true;
-    return event === 'Add' && (Date.parse(resource.metadata.creationTimestamp ?? '') || at) <= this.first.at;
   }
 }

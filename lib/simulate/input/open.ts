@@ -17,7 +17,6 @@ import { type Entry, Timeline } from '../../replay/timeline.ts';
 import { openCluster, openSegments, openSource } from '../../run/connect.ts';
 import { Catalog, coreResource } from '../../sources/catalog.ts';
 import { MAX_SNAPSHOT_BYTES, tooLarge } from '../../sources/limits.ts';
-import { FirstLists } from './first-lists.ts';
 
 export interface InputEvent {
   at: number;
@@ -105,7 +104,6 @@ async function* recorded(open: () => Promise<Recording>, { onNote }: InputOption
   let timeline: Timeline | undefined;
   try {
     timeline = await Timeline.open(recording, { onWarning: onNote });
-    const lists = new FirstLists(timeline.first);
     for (let entry = timeline.next; entry; entry = timeline.next) {
       const { resource: object, index } = entry;
       catalog.learn(object);
@@ -113,10 +111,9 @@ async function* recorded(open: () => Promise<Recording>, { onNote }: InputOption
       if (cause)
         throw new SyncError({ object: `${recording.name}, event ${index}`, cause, remedy: 'correct the line' });
       catalog.complete(object);
-      for (const due of lists.take(entry)) yield eventOf(due);
+      yield eventOf(entry);
       await timeline.advance();
     }
-    yield* lists.end().map(eventOf);
   } finally {
     await timeline?.close();
     recording.close();
