@@ -182,6 +182,8 @@ test('a difference of one node in four is shown as noise, and fails no gate', as
     for (const name of ['shop/first', 'shop/second'])
       await nodeOf(target, await createBound(source, podOfSize(name, '1'), 'n1'));
   });
+  // The window may have ended before it noted the source's bindings on the copies.
+  await sync.inStep();
   const [relative, absolute] = await Promise.all([compare('nodes>+0'), compare('nodes>4')]);
   expect(relative).toMatchObject({
     code: 0,
