@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { configMap, crd, eventually, namespace, runCli, secret, tempDir, useClusters } from '../../local/index.ts';
-import { syncBetween } from '../harness.ts';
-import { base64, completed, job } from '../profiles/builders.ts';
-import { succeeds } from '../record/helpers.ts';
-import { application, kubectl, settings, stateOf } from './helpers.ts';
+import { syncBetween } from '../cluster/harness.ts';
+import { base64, completed, job } from '../cluster/profiles/builders.ts';
+import { succeeds } from '../cluster/record/helpers.ts';
+import { application, kubectl, settings, stateOf } from '../cluster/restore/helpers.ts';
+import { configMap, crd, eventually, namespace, runCli, secret, tempDir, useClusters } from '../local/index.ts';
 
 const { source, target } = await useClusters();
 const namesIn = (yaml: string) =>

@@ -2,9 +2,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { checkSkew } from '../../../lib/inspect/doctor.ts';
-import * as local from '../../local/index.ts';
-import { project, syncOf } from './project.ts';
+import { checkSkew } from '../../lib/inspect/doctor.ts';
+import { project, syncOf } from '../cluster/cli/project.ts';
+import * as local from '../local/index.ts';
 
 const { claim, configMap, deployment, eventually, namespace, namespaceForPods, node, pod, secret, widget } = local;
 const { source, target } = await local.useClusters();

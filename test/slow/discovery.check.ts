@@ -1,4 +1,8 @@
 import { expect, test } from 'vitest';
+import { problems } from '../cluster/harness.ts';
+import { object } from '../cluster/profiles/builders.ts';
+import { briskSync } from '../cluster/profiles/support.ts';
+import { webhookConfiguration } from '../cluster/profiles/webhook.ts';
 import {
   configMap,
   crd,
@@ -12,11 +16,7 @@ import {
   startProxy,
   useClusters,
   widget,
-} from '../../local/index.ts';
-import { problems } from '../harness.ts';
-import { object } from './builders.ts';
-import { briskSync } from './support.ts';
-import { webhookConfiguration } from './webhook.ts';
+} from '../local/index.ts';
 
 const { source, target } = await useClusters();
 const mirror = (settings: Json = {}) => briskSync(source, target, { profile: 'mirror', ...settings });

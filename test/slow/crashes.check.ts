@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { build } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
+import { churn, PODS, randomNumbers, rig, SOAK, WRITES } from '../cluster/faults/rig.ts';
 import {
   eventually,
   forThisTest,
@@ -14,9 +15,8 @@ import {
   startProxy,
   tempDir,
   useClusters,
-} from '../../local/index.ts';
-import { ROOT } from '../../local/root.ts';
-import { churn, PODS, randomNumbers, rig, SOAK, WRITES } from './rig.ts';
+} from '../local/index.ts';
+import { ROOT } from '../local/root.ts';
 
 const { source, target } = await useClusters();
 const outdir = tempDir('worker');

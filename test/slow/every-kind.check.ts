@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { eventually, type Json, merge, privatePlane, useClusters, withFreshness } from '../../local/index.ts';
-import { completed } from './builders.ts';
-import { KINDS, type KindCase, PREVIEW_KINDS } from './kinds.ts';
-import { briskSync, erase, replaceWith } from './support.ts';
+import { completed } from '../cluster/profiles/builders.ts';
+import { KINDS, type KindCase, PREVIEW_KINDS } from '../cluster/profiles/kinds.ts';
+import { briskSync, erase, replaceWith } from '../cluster/profiles/support.ts';
+import { eventually, type Json, merge, privatePlane, useClusters, withFreshness } from '../local/index.ts';
 
 const { source, target } = await useClusters();
 
@@ -23,7 +23,7 @@ async function servedKinds(source: Json): Promise<string[]> {
 
 /** The manual's table of kinds that a profile leaves out: for each resource, whether naming it copies it. */
 function documentedExclusions(profile: string): Map<string, boolean> {
-  const manual = readFileSync(new URL('../../../docs/profiles.md', import.meta.url), 'utf8');
+  const manual = readFileSync(new URL('../../docs/profiles.md', import.meta.url), 'utf8');
   const section = manual.split(`### Kinds that \`${profile}\` leaves out\n`)[1]?.split('\n#')[0] ?? '';
   const rows = section.split('\n').map((line) => line.split('|').map((cell) => cell.trim()));
   return new Map(

@@ -1,4 +1,9 @@
 import { expect, test } from 'vitest';
+import { problems } from '../cluster/harness.ts';
+import { createApplication, runnablePods, SOURCE_TOKEN, tokenSecret } from '../cluster/profiles/application.ts';
+import { base64, cronJob, ingress, role, statefulSet } from '../cluster/profiles/builders.ts';
+import { briskSync, uidOf } from '../cluster/profiles/support.ts';
+import { startWebhook, webhookConfiguration } from '../cluster/profiles/webhook.ts';
 import {
   claim,
   configMap,
@@ -14,12 +19,7 @@ import {
   startProxy,
   useClusters,
   widget,
-} from '../../local/index.ts';
-import { problems } from '../harness.ts';
-import { createApplication, runnablePods, SOURCE_TOKEN, tokenSecret } from '../profiles/application.ts';
-import { base64, cronJob, ingress, role, statefulSet } from '../profiles/builders.ts';
-import { briskSync, uidOf } from '../profiles/support.ts';
-import { startWebhook, webhookConfiguration } from '../profiles/webhook.ts';
+} from '../local/index.ts';
 
 const { source, target } = await useClusters();
 const settings = { profile: 'standby', resources: ['default', 'widgets'] };

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { deployment, eventually, namespaceForPods, node, useClusters } from '../../local/index.ts';
-import { syncBetween } from '../harness.ts';
-import { FAULTS, mendFaults, plantFaults, SECRET_VALUE, unreported } from './faults.ts';
-import { lineOf } from './standby.ts';
+import { syncBetween } from '../cluster/harness.ts';
+import { FAULTS, mendFaults, plantFaults, SECRET_VALUE, unreported } from '../cluster/readiness/faults.ts';
+import { lineOf } from '../cluster/readiness/standby.ts';
+import { deployment, eventually, namespaceForPods, node, useClusters } from '../local/index.ts';
 
 const { source, target } = await useClusters();
 

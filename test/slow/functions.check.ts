@@ -2,7 +2,9 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CfnParameter } from 'aws-cdk-lib';
 import { beforeAll, expect, test } from 'vitest';
-import { KubeSyncer } from '../../../infra/index.ts';
+import { KubeSyncer } from '../../infra/index.ts';
+import { deploy } from '../cluster/aws/deploy.ts';
+import { arn } from '../cluster/aws/template.ts';
 import {
   differences,
   eventually,
@@ -14,10 +16,8 @@ import {
   startProxy,
   useClusters,
   watchForRegressions,
-} from '../../local/index.ts';
-import { buildFunctions, synth } from '../../unit/infra/synth.ts';
-import { deploy } from './deploy.ts';
-import { arn } from './template.ts';
+} from '../local/index.ts';
+import { buildFunctions, synth } from '../unit/infra/synth.ts';
 
 const { source, target } = await useClusters();
 beforeAll(buildFunctions);
