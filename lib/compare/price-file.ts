@@ -1,6 +1,7 @@
 import { type Info, parse } from 'csv-parse/sync';
 import { isMap, isScalar, isSeq, LineCounter, type Node, parseDocument } from 'yaml';
 import { SyncError } from '../base/errors.ts';
+import { slipNear } from '../base/yaml-slips.ts';
 
 // Finds the instance types and their prices in a map, a list of records, or a table.
 
@@ -28,7 +29,9 @@ export function priceEntries(file: string, text: string): PriceEntry[] {
   }
   // A pipe has no extension to go by.
   const looksLikeYaml = /\.(ya?ml|json)$/i.test(file) || /^\s*([[{]|- |[^\s,;#]+:(\s|$))/m.test(text);
-  return looksLikeYaml && !/\.[ct]sv$/i.test(file) ? fromYaml(file, text) : fromTable(file, rowsOf(file, text));
+  return looksLikeYaml && !/\.[ct]sv$/i.test(file)
+    ? fromYaml(file, text.replace(/\r\n?/g, '\n'))
+    : fromTable(file, rowsOf(file, text));
 }
 
 function fromYaml(file: string, text: string): PriceEntry[] {
@@ -37,7 +40,15 @@ function fromYaml(file: string, text: string): PriceEntry[] {
   const { contents, errors } = parseDocument(text, { schema: 'failsafe', uniqueKeys: false, lineCounter });
   const lineOf = (node: unknown): number => lineCounter.linePos((node as Node | null)?.range?.[0] ?? 0).line;
   const problem = (line: number, cause: string) => new SyncError({ object: `${file}:${line}`, cause, remedy: FORMS });
-  if (errors[0]) throw problem(errors[0].linePos?.[0].line ?? 1, 'this is not valid YAML or JSON');
+  if (errors[0]) {
+    const near = errors[0].linePos?.[0].line ?? 1;
+    const { line, ...slip } = slipNear(text, near) ?? {
+      line: near,
+      cause: 'this is not valid YAML or JSON',
+      remedy: FORMS,
+    };
+    throw new SyncError({ object: `${file}:${line}`, ...slip });
+  }
   const textOf = (node: unknown): string => {
     if (node === null || isScalar(node)) return String(node?.value ?? '').trim();
     throw problem(lineOf(node), 'a price must be one number');

@@ -13,6 +13,7 @@ function load(name: string, content: string | Buffer) {
 test.each([
   ['p.yaml', '# on demand\nm5.large: 0.096\ng5.12xlarge: 5.672\n'],
   ['p.yaml', 'prices:\n  m5.large: $0.096/h\n  g5.12xlarge: "5.672"\n'],
+  ['p.yaml', 'm5.large: 0.096\rg5.12xlarge: 5.672\r'],
   ['p.yaml', '- m5.large: 0.096\n- g5.12xlarge: 5.672\n'],
   ['p.json', '\ufeff{"m5.large":9.6e-2,"G5.12xlarge":5.672}'],
   ['p.json', '[{"instanceType":"m5.large","vcpus":2,"price":0.096},{"price":5.672,"instanceType":"g5.12xlarge"}]'],
@@ -36,6 +37,8 @@ test.each([
   ['p.yaml', 'a: -1', 'not a number of 0 or more'],
   ['p.yaml', 'a: 1\nb: 2\nA: 3', 'p.yaml:3: A has two different prices'],
   ['p.yaml', 'a:\n  spot: 1\n  fixed: 2', 'a price must be one number'],
+  ['p.yaml', '```yaml\na: 1\n```\n', 'p.yaml:1: this is a Markdown code fence'],
+  ['p.yaml', 'a:\u00a01\nb: 2\n', 'p.yaml:1: this line has a no-break space'],
   ['p.json', '{"a": 1', 'not valid YAML or JSON'],
   ['p.csv', 'type,price\na,"1,234"', '1,234, can be read in two ways'],
   ['p.csv', 'type;price\na;0,5\nb;1.234', '1.234, can be read in two ways'],
