@@ -55,6 +55,9 @@ export function withSharedFlags(command: Command, help: Help): Command {
     .optionsGroup('Options:');
 }
 
+/** The parser of a flag that may be repeated. */
+export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
 export const shellWord = (word: string): string =>
   /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 

@@ -7,7 +7,7 @@ import type { PromotionReport } from '../../failover/report.ts';
 import { openCluster, openStore, withOpened } from '../../run/connect.ts';
 import { findingsBeforePromotion } from '../../run/readiness.ts';
 import { loadSync } from '../choose-syncs.ts';
-import { type SharedFlags, withSharedFlags } from '../flags.ts';
+import { collect, type SharedFlags, withSharedFlags } from '../flags.ts';
 import { EXIT, exitWith, print, printJson, warn } from '../output.ts';
 import { promotionLines } from '../promotion-view.ts';
 import { findingLines } from '../readiness-view.ts';
@@ -24,8 +24,6 @@ interface PromoteFlags extends SharedFlags {
   timeout?: string;
   includeDeleted?: boolean;
 }
-
-const another = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export function define(command: Command): void {
   withSharedFlags(command, {
@@ -44,8 +42,8 @@ export function define(command: Command): void {
   })
     .option('-y, --yes', 'do not ask')
     .option('--dry-run', 'show what would happen, and change nothing')
-    .option('-n, --namespace <name>', 'promote only this namespace; repeat it for more', another)
-    .option('--wave <name>', 'promote only the namespaces of this wave of standby.waves; repeat it for more', another)
+    .option('-n, --namespace <name>', 'promote only this namespace; repeat it for more', collect)
+    .option('--wave <name>', 'promote only the namespaces of this wave of standby.waves; repeat it for more', collect)
     .option('--wait', 'begin each stage once the last is ready, and report the time to recover')
     .option(
       '--timeout <duration>',

@@ -4,7 +4,7 @@ import { equalJson } from '../../base/json.ts';
 import { isCluster } from '../../config/types.ts';
 import { person, rbacFor, type Subject } from '../../inspect/rbac.ts';
 import { loadContext } from '../choose-syncs.ts';
-import { type SharedFlags, withSharedFlags } from '../flags.ts';
+import { collect, type SharedFlags, withSharedFlags } from '../flags.ts';
 import { warn } from '../output.ts';
 import { printObjects } from '../print-objects.ts';
 
@@ -14,8 +14,6 @@ interface RbacFlags extends SharedFlags {
   group?: string[];
   serviceAccount?: string[];
 }
-
-const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export function define(command: Command): void {
   withSharedFlags(command, {

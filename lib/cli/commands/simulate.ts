@@ -9,7 +9,7 @@ import { CANDIDATE_SYNTAX, parseCandidates } from '../../simulate/control-plane/
 import type { Placement } from '../../simulate/player/player.ts';
 import { LIMITS_HELP } from '../../simulate/report/limits.ts';
 import { parseNodeSelector, simulate } from '../../simulate/simulate.ts';
-import { withHelp } from '../flags.ts';
+import { collect, withHelp } from '../flags.ts';
 import { EXIT, exitWith, warn } from '../output.ts';
 import { Ticker } from '../screen.ts';
 import { showSimulation } from '../simulation-view.ts';
@@ -31,8 +31,6 @@ interface SimulateFlags {
 
 const LOAD = { least: 0.01, most: 10 };
 const MOST_REPEATS = 20;
-
-const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export function define(command: Command): void {
   withHelp(command, {
