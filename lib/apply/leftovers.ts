@@ -3,7 +3,7 @@ import type { SyncConfig } from '../config/types.ts';
 import { DELETED, PROMOTED_LABEL, readAnyStamp, type Stamp, UNFINISHED } from '../copy/stamp.ts';
 import { unlessCode } from '../kube/api.ts';
 import { groupOf, type KubeObject, nameOf, type ObjectMeta } from '../kube/objects.ts';
-import { coreResource } from '../kube/well-known.ts';
+import { NAMESPACE_RESOURCE } from '../kube/well-known.ts';
 import { judge } from '../plan/judge.ts';
 import { plainCopy } from '../plan/place.ts';
 import { annotate, controllerOf } from '../profiles/common/metadata.ts';
@@ -27,7 +27,6 @@ export interface LeftoverTools extends CopyTools, FightTools, Omit<DependencyToo
 }
 
 const MOST_GENERATIONS = 8;
-const NAMESPACE = coreResource('Namespace', { namespaced: false });
 
 /** The guard's reason to hold a leftover's delete. */
 export const whyLeftOver = ({ rule }: Channel, live: KubeObject): string =>
@@ -67,7 +66,9 @@ export async function predatesFailover(
   if (metadata.managedFields?.some(({ operation, time }) => operation === 'Update' && !time)) return false;
   if (!metadata.namespace || !source) return true;
   const options = { metadataOnly: true, signal: target.signal };
-  return !isMarked((await unlessCode(source.get(NAMESPACE, { name: metadata.namespace }, options), 403))?.metadata);
+  return !isMarked(
+    (await unlessCode(source.get(NAMESPACE_RESOURCE, { name: metadata.namespace }, options), 403))?.metadata,
+  );
 }
 
 /**

@@ -1,10 +1,9 @@
 import { PROMOTED_LABEL, partLabel } from '../copy/stamp.ts';
 import { type Cluster, hasCode } from '../kube/api.ts';
-import { coreResource } from '../kube/well-known.ts';
+import { NAMESPACE_RESOURCE } from '../kube/well-known.ts';
 
 // The target itself says which namespaces were promoted ahead of the rest, so that a sync without state knows too.
 
-const NAMESPACE = coreResource('Namespace', { namespaced: false });
 const TRIES = 10;
 
 /** Comes before any object in them is started. From then on the sync writes nothing there. */
@@ -23,11 +22,11 @@ export function closePart(target: Cluster, sync: string, namespace: string, isMa
 async function relabel(target: Cluster, namespaces: string[], labels: Record<string, string | undefined>) {
   for (const name of namespaces) {
     for (let tries = 1; ; tries++) {
-      const live = await target.get(NAMESPACE, { name });
+      const live = await target.get(NAMESPACE_RESOURCE, { name });
       if (!live || Object.entries(labels).every(([key, value]) => live.metadata.labels?.[key] === value)) break;
       live.metadata.labels = Object.assign({ ...live.metadata.labels }, labels);
       try {
-        await target.replace(NAMESPACE, live);
+        await target.replace(NAMESPACE_RESOURCE, live);
         break;
       } catch (error) {
         if (!hasCode(error, 404, 409) || tries === TRIES) throw error;

@@ -5,13 +5,12 @@ import type { JsonObject } from '../base/json.ts';
 import { HELPER_PREFIX, PREFIX, tagOf } from '../copy/stamp.ts';
 import { ApiError, type Cluster, unlessCode } from '../kube/api.ts';
 import { apiVersionOf, type KubeObject, type Resource } from '../kube/objects.ts';
-import { coreResource, IGNORE } from '../kube/well-known.ts';
+import { IGNORE, NAMESPACE_RESOURCE } from '../kube/well-known.ts';
 
 // Only the API server knows whether it can reach a webhook and trusts its certificate. So it is given the webhook under
 // a rule that matches nothing but one dry run, and that dry run is made.
 
 const PROBE_LABEL = `${PREFIX}probe`;
-const NAMESPACE = coreResource('Namespace', { namespaced: false });
 const LOAD_POLL_MS = 50;
 const LOAD_POLLS = 200;
 
@@ -55,14 +54,18 @@ export async function whyUnreachable(
     failurePolicy: 'Fail',
     timeoutSeconds: 5,
     objectSelector: { matchLabels: { [PROBE_LABEL]: hookName(index) } },
-    rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: [NAMESPACE.plural] }],
+    rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: [NAMESPACE_RESOURCE.plural] }],
   }));
 
   /** The server's error about this probe's webhook, if it had one. */
   const call = async (index: number): Promise<string | undefined> => {
     const metadata = { name, labels: { [PROBE_LABEL]: hookName(index) } };
     try {
-      await target.create(NAMESPACE, { apiVersion: 'v1', kind: NAMESPACE.kind, metadata }, { dryRun: true });
+      await target.create(
+        NAMESPACE_RESOURCE,
+        { apiVersion: 'v1', kind: NAMESPACE_RESOURCE.kind, metadata },
+        { dryRun: true },
+      );
       return undefined;
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;

@@ -31,6 +31,8 @@ export function coreResource(kind: string, { namespaced }: Pick<Resource, 'names
   };
 }
 
+export const NAMESPACE_RESOURCE = coreResource('Namespace', { namespaced: false });
+
 const aliases: Record<string, string> = {
   'events.events.k8s.io': 'events',
   'ingresses.extensions': 'ingresses.networking.k8s.io',

@@ -4,7 +4,7 @@ import { PROMOTED_LABEL, partLabel } from '../copy/stamp.ts';
 import { type ListOptions, type Source, unlessCode } from '../kube/api.ts';
 import type { Resource } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
-import { coreResource } from '../kube/well-known.ts';
+import { NAMESPACE_RESOURCE } from '../kube/well-known.ts';
 import type { Control } from '../state/records.ts';
 
 // What a cluster shows of a promotion. The marks are in the cluster, so they outlast the state.
@@ -27,8 +27,7 @@ export async function isPromoted(
 export async function readParts(target: Source, sync: string, signal?: AbortSignal): Promise<string[]> {
   const query = { labelSelector: `${partLabel(sync)}=${sync}`, metadataOnly: true, signal };
   const names: string[] = [];
-  for await (const { metadata } of listObjects(target, coreResource('Namespace', { namespaced: false }), query))
-    names.push(metadata.name);
+  for await (const { metadata } of listObjects(target, NAMESPACE_RESOURCE, query)) names.push(metadata.name);
   return names;
 }
 

@@ -1,7 +1,7 @@
 import { SYNC_LABEL, tagOf } from '../copy/stamp.ts';
 import { type Cluster, hasCode, type Scope, type Source, unlessCode, type WriteOptions } from '../kube/api.ts';
 import { apiVersionOf, type KubeObject, keyOf, type ObjectMeta, type Ref, type Resource } from '../kube/objects.ts';
-import { coreResource, IGNORE } from '../kube/well-known.ts';
+import { IGNORE, NAMESPACE_RESOURCE } from '../kube/well-known.ts';
 import {
   entryName,
   pack,
@@ -17,8 +17,6 @@ import { deleteEntry, deleteParts, readObject } from './shelf.ts';
 
 // The shelf as if it were a cluster that has the objects themselves, so that the engine treats them as any copies.
 // Each has the UID and the resourceVersion of its entry, and the annotation `SHELVED`.
-
-const NAMESPACE = coreResource('Namespace', { namespaced: false });
 
 export const isOnShelf = ({ annotations }: Pick<ObjectMeta, 'annotations' | 'name'>): boolean =>
   annotations?.[SHELVED] !== undefined;
@@ -92,7 +90,7 @@ export function viewShelf(cluster: Cluster): ShelfView {
     const create = () => cluster.create(SHELF_SECRETS, secret, options);
     const made = await unlessCode(create(), 404);
     if (made) return made;
-    await unlessCode(cluster.create(NAMESPACE, shelfNamespace(), options), 409);
+    await unlessCode(cluster.create(NAMESPACE_RESOURCE, shelfNamespace(), options), 409);
     return create();
   }
 
@@ -140,7 +138,7 @@ export function shelfNamespace(): KubeObject {
 /** Whether a cluster is, or was, a standby with a shelf. Undefined where it will not say. */
 export function hasShelf(cluster: Source, signal?: AbortSignal): Promise<boolean | undefined> {
   return unlessCode(
-    cluster.get(NAMESPACE, { name: SHELF_NAMESPACE }, { metadataOnly: true, signal }).then(Boolean),
+    cluster.get(NAMESPACE_RESOURCE, { name: SHELF_NAMESPACE }, { metadataOnly: true, signal }).then(Boolean),
     403,
     404,
   );
@@ -148,7 +146,7 @@ export function hasShelf(cluster: Source, signal?: AbortSignal): Promise<boolean
 
 /** After a sync's removal: deletes the parts that an interrupted write of it left, and the Namespace if it is empty. */
 export async function closeShelf(cluster: Cluster, sync: string): Promise<void> {
-  const namespace = await unlessCode(cluster.get(NAMESPACE, { name: SHELF_NAMESPACE }), 403);
+  const namespace = await unlessCode(cluster.get(NAMESPACE_RESOURCE, { name: SHELF_NAMESPACE }), 403);
   if (!namespace || namespace.metadata.deletionTimestamp) return;
   const { items } =
     (await unlessCode(cluster.list(SHELF_SECRETS, { namespace: SHELF_NAMESPACE, metadataOnly: true }), 403)) ?? {};
@@ -160,5 +158,5 @@ export async function closeShelf(cluster: Cluster, sync: string): Promise<void> 
   const remove = (resource: Resource, { metadata }: KubeObject) =>
     unlessCode(cluster.delete(resource, metadata, { preconditions: { uid: metadata.uid } }), 403, 404);
   for (const part of litter) await remove(SHELF_SECRETS, part);
-  if (litter.length === items.length) await remove(NAMESPACE, namespace);
+  if (litter.length === items.length) await remove(NAMESPACE_RESOURCE, namespace);
 }

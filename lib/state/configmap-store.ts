@@ -3,11 +3,10 @@ import { messageOf, Outage, SyncError } from '../base/errors.ts';
 import { type Cluster, hasCode, unlessCode } from '../kube/api.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
-import { coreResource, IGNORE } from '../kube/well-known.ts';
+import { coreResource, IGNORE, NAMESPACE_RESOURCE } from '../kube/well-known.ts';
 import type { Store, Stored } from './store.ts';
 
 const CONFIG_MAPS = coreResource('ConfigMap', { namespaced: true });
-const NAMESPACES = coreResource('Namespace', { namespaced: false });
 
 /** Marks the ConfigMaps that hold state, so that people can list them. */
 const STATE_LABEL = 'kube-syncer/state';
@@ -118,7 +117,9 @@ export class ConfigMapStore implements Store {
   /** The server gives the same answer for a missing ConfigMap whether or not its namespace exists. */
   async #requireNamespace(cluster: Cluster, signal: AbortSignal): Promise<void> {
     if (this.#isNamespaceChecked) return;
-    const exists = cluster.get(NAMESPACES, { name: this.#namespace }, { signal, metadataOnly: true }).then(Boolean);
+    const exists = cluster
+      .get(NAMESPACE_RESOURCE, { name: this.#namespace }, { signal, metadataOnly: true })
+      .then(Boolean);
     if ((await unlessCode(exists, 403)) === false) throw this.#noNamespace(cluster);
     this.#isNamespaceChecked = true;
   }
