@@ -37,6 +37,11 @@ test("counts a client's writes and not the server's own", async () => {
   await plane.createCrd(crd('widgets.example.com'));
   await plane.createAll(service('web'), widget('w'));
   await plane.delete(service('web'));
+  expect((await plane.raw('DELETE', '/api/v1/namespaces/default/services/kubernetes?dryRun=All')).status).toBe(200);
+  // A Service that appears without its IPAddress makes the server repair that, and write an Event.
+  const stray = service('default/stray', { spec: { clusterIP: '10.96.0.77', clusterIPs: ['10.96.0.77'] } });
+  await plane.etcd.putAll({ '/registry/services/specs/default/stray': btoa(JSON.stringify(stray)) });
+  await eventually(async () => (await plane.list('/api/v1/events')).length > 0);
   expect((await plane.writes()) - before).toBe(4);
 });
 

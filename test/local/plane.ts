@@ -7,8 +7,9 @@ import { Api, type Json } from './api.ts';
 import { Etcd } from './etcd.ts';
 import { writeKubeconfig } from './kubeconfig.ts';
 import { type Daemon, startDaemon, tempDir } from './process.ts';
-import { isClientWrite, parseRequestCounts, type RequestCount, total } from './request-counts.ts';
+import { parseRequestCounts, type RequestCount } from './request-counts.ts';
 import { eventually } from './wait.ts';
+import { WriteLog } from './write-log.ts';
 
 /** Users that can sign in and have no rights until a test binds some. Each is in the group `NAME-group`. */
 export const USERS = ['alice', 'bob', 'carol'] as const;
@@ -33,6 +34,7 @@ export class Plane extends Api {
   /** The path of an administrator's kubeconfig. */
   readonly kubeconfig: string;
   readonly etcd: Etcd;
+  readonly #writeLog: WriteLog;
   readonly #components: Daemon[] = [];
 
   constructor(info: PlaneInfo) {
@@ -40,6 +42,7 @@ export class Plane extends Api {
     this.info = info;
     this.kubeconfig = info.kubeconfig;
     this.etcd = new Etcd(info.etcdUrl);
+    this.#writeLog = new WriteLog(info.dir);
   }
 
   user(name: (typeof USERS)[number]) {
@@ -85,20 +88,16 @@ export class Plane extends Api {
     return created;
   }
 
-  /** Rows of `apiserver_request_total` since the server started. They include the test's own requests. */
-  async requestCounts(filter: Partial<RequestCount> = {}) {
-    const counts = parseRequestCounts((await this.raw('GET', '/metrics')).text);
-    return counts.filter((row) =>
-      Object.entries(filter).every(([name, value]) => row[name as keyof RequestCount] === value),
-    );
+  /** From `apiserver_request_total`, so the test's own requests count, and the server's too. */
+  async requests(filter: Partial<RequestCount> = {}) {
+    return parseRequestCounts((await this.raw('GET', '/metrics')).text)
+      .filter((row) => Object.entries(filter).every(([name, value]) => row[name as keyof RequestCount] === value))
+      .reduce((sum, { count }) => sum + count, 0);
   }
 
-  async requests(filter?: Partial<RequestCount>) {
-    return total(await this.requestCounts(filter));
-  }
-
-  async writes(filter?: Partial<RequestCount>) {
-    return total((await this.requestCounts(filter)).filter(isClientWrite));
+  /** The writes of every client so far, the test included. */
+  async writes({ resource }: { resource?: string } = {}) {
+    return this.#writeLog.count(resource);
   }
 
   /** `config` is merged into a KubeSchedulerConfiguration. It runs until `stop()` or the next `reset()`. */

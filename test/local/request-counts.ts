@@ -16,15 +16,3 @@ export function parseRequestCounts(metrics: string): RequestCount[] {
     return { verb, group, resource, subresource, code, dryRun: labels.dry_run !== '', count: Number(count) };
   });
 }
-
-const WRITE_VERBS = new Set(['POST', 'PUT', 'PATCH', 'APPLY', 'DELETE', 'DELETECOLLECTION']);
-// The counter does not say who asked, so what the API server writes for itself is known by its resource.
-const SELF_WRITTEN = /^(apiservices|ipaddresses|servicecidrs|flowschemas|prioritylevelconfigurations)$/;
-
-/** Refused attempts count too. */
-export function isClientWrite({ verb, resource, subresource, dryRun }: RequestCount) {
-  if (!WRITE_VERBS.has(verb) || dryRun || resource.endsWith('reviews') || SELF_WRITTEN.test(resource)) return false;
-  return !(resource === 'customresourcedefinitions' && subresource === 'status');
-}
-
-export const total = (counts: RequestCount[]) => counts.reduce((sum, { count }) => sum + count, 0);

@@ -9,6 +9,7 @@ import { writeKubeconfig } from './kubeconfig.ts';
 import { Plane, type PlaneInfo, USERS } from './plane.ts';
 import { tempDir } from './process.ts';
 import { SHOW_PROGRESS } from './tools.ts';
+import { writeLogFlags } from './write-log.ts';
 
 export const SOURCE_CIDR = '10.96.0.0/16';
 export const TARGET_CIDR = '10.112.0.0/16';
@@ -61,7 +62,7 @@ export class OwnPlane extends Plane {
   async startApiServer() {
     const { etcdVia = (url) => url, serviceCidr = TARGET_CIDR, flags = [] } = this.#options;
     const usual = apiServerFlags((name) => this.#path(name), this.url, etcdVia(this.info.etcdUrl), serviceCidr);
-    this.#apiServer = this.#start('apiServer', [...usual, ...flags]);
+    this.#apiServer = this.#start('apiServer', [...usual, ...writeLogFlags(this.info.dir), ...flags]);
     await this.#apiServer.ready(async () => {
       for (const path of READY_PATHS) if ((await this.raw('GET', path)).status !== 200) return false;
       return true;
@@ -73,7 +74,7 @@ export class OwnPlane extends Plane {
     this.disconnect();
   }
 
-  /** On the same port. It ends all watch history, and starts the request counts again. */
+  /** On the same port. It ends all watch history, and starts the count of `requests` again. */
   async restart() {
     await this.stopApiServer();
     await this.startApiServer();
