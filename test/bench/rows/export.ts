@@ -6,10 +6,10 @@ import { SegmentFolder } from '../../../lib/record/folder-segments.ts';
 import { SegmentJournal } from '../../../lib/record/segment-journal.ts';
 import { Writer } from '../../../lib/record/writer.ts';
 import { configMap } from '../../local/builders.ts';
-import { percentile } from '../../local/lag.ts';
 import { tempDir } from '../../local/process.ts';
 import { expectCount, type Row } from '../bench.ts';
 import { counted, figure } from '../figures.ts';
+import { median } from '../rounds.ts';
 import { BOUNDED_HEAP, measureCli } from './replay.ts';
 
 const HOUR = 3_600_000;
@@ -49,12 +49,7 @@ async function exportOne(folder: string, step: number, rounds: number) {
     expectCount("The exported object's step", Number(JSON.parse(run.stdout).items[0].data.step), step);
     runs.push(run);
   }
-  const median = (field: string) =>
-    percentile(
-      runs.map((run) => run[field]),
-      0.5,
-    );
-  return { ms: median('durationMs'), mb: median('peakMb') };
+  return { ms: median(runs.map((run) => run.durationMs)), mb: median(runs.map((run) => run.peakMb)) };
 }
 
 export const exportCost: Row = async ({ settings: { pods, rounds } }) => {

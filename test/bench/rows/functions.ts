@@ -4,12 +4,12 @@ import { join } from 'node:path';
 import { configMap, namespace } from '../../local/builders.ts';
 import { DIST, deployLocally } from '../../local/deployment.ts';
 import { kubeconfigText } from '../../local/kubeconfig.ts';
-import { percentile } from '../../local/lag.ts';
 import { startProxy } from '../../local/proxy.ts';
 import { startTable } from '../../local/table.ts';
 import { eventually } from '../../local/wait.ts';
 import { expectCount, type Row } from '../bench.ts';
 import { figure } from '../figures.ts';
+import { median } from '../rounds.ts';
 import { deploySync } from '../worker.ts';
 
 const TICK_MS = 60_000;
@@ -17,7 +17,7 @@ const TICK_MS = 60_000;
 async function medianOf(times: number, measure: () => Promise<number> | number) {
   const values: number[] = [];
   while (values.length < times) values.push(await measure());
-  return percentile(values, 0.5);
+  return median(values);
 }
 
 export const coldStart: Row = async (bench) => {

@@ -2,7 +2,6 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Json } from '../../local/api.ts';
 import { configMap, deployment, namespace } from '../../local/builders.ts';
-import { percentile } from '../../local/lag.ts';
 import type { Plane } from '../../local/plane.ts';
 import { tempDir } from '../../local/process.ts';
 import { SOURCE_CIDR, startPlane } from '../../local/start-plane.ts';
@@ -10,7 +9,7 @@ import { inParallel } from '../../local/wait.ts';
 import { expectCount, type Row } from '../bench.ts';
 import { putAll } from '../ceiling.ts';
 import { counted, figure } from '../figures.ts';
-import { runRounds, shareFigure } from '../rounds.ts';
+import { medianRate, runRounds, shareFigure } from '../rounds.ts';
 import { measureCli } from './replay.ts';
 
 const NAMESPACES = 10;
@@ -71,16 +70,11 @@ export const promote: Row = async (bench) => {
       expectCount('Promoted objects', (await labelled(target, 'kube-syncer/promoted')).length, objects);
       return { rate: ((objects + workloads) * 1000) / durationMs };
     });
-    const median = (name: string) =>
-      percentile(
-        rounds.map((round) => round[name].rate),
-        0.5,
-      );
     return [
-      figure('A bare client that sends the same updates', median('bare'), 'updates/s'),
+      figure('A bare client that sends the same updates', medianRate(rounds, 'bare'), 'updates/s'),
       figure(
         `promote of ${counted(workloads)} Deployments and as many ConfigMaps, start-up included`,
-        median('promote'),
+        medianRate(rounds, 'promote'),
         'updates/s',
       ),
       shareFigure(rounds, ['promote', 'bare'], "Share of the bare client's rate", 0.8),

@@ -1,11 +1,10 @@
-import { percentile } from '../../local/lag.ts';
 import type { Plane } from '../../local/plane.ts';
 import { startTable } from '../../local/table.ts';
 import type { Bench, Row } from '../bench.ts';
 import { postRate } from '../ceiling.ts';
 import { counted, type Figure, figure } from '../figures.ts';
 import { podName } from '../load.ts';
-import { againstFigures, runRounds, shareFigure } from '../rounds.ts';
+import { againstFigures, median, runRounds, shareFigure } from '../rounds.ts';
 import { startSlowLink } from '../slow-link.ts';
 import { replayInto } from './replay.ts';
 
@@ -74,7 +73,7 @@ function roundsOf(bench: Bench) {
 }
 
 const eachRound = async (bench: Bench, value): Promise<number[]> => (await roundsOf(bench)).map(value);
-const median = async (bench: Bench, value) => percentile(await eachRound(bench, value), 0.5);
+const medianRound = async (bench: Bench, value) => median(await eachRound(bench, value));
 
 async function share(bench: Bench, row: keyof typeof COMPARED, measure: string, atLeast?: number): Promise<Figure> {
   return shareFigure(await roundsOf(bench), COMPARED[row], measure, atLeast);
@@ -87,17 +86,17 @@ export const firstCopy: Row = async (bench) => {
   const ceiling = `Ceiling: a bare client, ${await bench.concurrency()} requests at a time`;
   return [
     figure('Size of a source Pod', (await bench.mould()).bytes, 'bytes'),
-    figure(ceiling, await median(bench, ({ bare }) => bare.rate), 'Pods/s'),
+    figure(ceiling, await medianRound(bench, ({ bare }) => bare.rate), 'Pods/s'),
     figure(
       `First copy of ${counted(pods)} Pods on ${counted(nodes)} Nodes, start-up included`,
-      await median(bench, ({ plain }) => plain.rate),
+      await medianRound(bench, ({ plain }) => plain.rate),
       'Pods/s',
     ),
     await share(bench, 'first-copy', 'Share of the ceiling, all on the same cores'),
     figure('Target writes for each Pod', await most(({ plain }) => plain.podWrites / pods), '', { atMost: 1 }),
     figure('Peak memory', await most(({ plain }) => plain.peakMb), 'MB', { atMost: isLarge ? 512 : 200 }),
-    figure("Worker's processor time for each Pod", await median(bench, ({ plain }) => plain.cpuMs / pods), 'ms'),
-    figure("The bare client's", await median(bench, ({ bare }) => bare.cpuMs / pods), 'ms'),
+    figure("Worker's processor time for each Pod", await medianRound(bench, ({ plain }) => plain.cpuMs / pods), 'ms'),
+    figure("The bare client's", await medianRound(bench, ({ bare }) => bare.cpuMs / pods), 'ms'),
     ...againstFigures(bench, await roundsOf(bench)),
   ];
 };
@@ -111,8 +110,12 @@ export const distantCopy: Row = async (bench) => [
 ];
 
 export const replayRate: Row = async (bench) => [
-  figure('Ceiling', await median(bench, ({ bare }) => bare.rate), 'Pods/s'),
-  figure('Replay, start-up included', await median(bench, ({ replay }) => replay.rate), 'Pods/s'),
-  figure('Its processor time for each Pod', await median(bench, ({ replay }) => replay.cpuMs / bench.size.pods), 'ms'),
+  figure('Ceiling', await medianRound(bench, ({ bare }) => bare.rate), 'Pods/s'),
+  figure('Replay, start-up included', await medianRound(bench, ({ replay }) => replay.rate), 'Pods/s'),
+  figure(
+    'Its processor time for each Pod',
+    await medianRound(bench, ({ replay }) => replay.cpuMs / bench.size.pods),
+    'ms',
+  ),
   await share(bench, 'replay-rate', `replay --speed max of ${counted(bench.size.pods)} creates: share of the ceiling`),
 ];

@@ -11,13 +11,13 @@ import { SOURCE_CIDR, startPlane } from '../../local/start-plane.ts';
 import { inParallel } from '../../local/wait.ts';
 import { expectCount, type Row } from '../bench.ts';
 import { counted, figure } from '../figures.ts';
+import { median } from '../rounds.ts';
 
 const NAMESPACES = 10;
 const AT_ONCE = 32;
 const METADATA = { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1' };
 
 const range = (length: number) => Array.from({ length }, (_, index) => index);
-const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1] as number;
 
 async function timed(work: () => Promise<unknown>) {
   const began = performance.now();

@@ -6,10 +6,9 @@ import { play } from '../../../lib/simulate/player/play.ts';
 import { machine, sized, Trace } from '../../cluster/simulate/trace.ts';
 import { Api, type Json } from '../../local/api.ts';
 import { merge, serviceAccount } from '../../local/builders.ts';
-import { percentile } from '../../local/lag.ts';
 import { expectCount, type Row } from '../bench.ts';
 import { counted, figure } from '../figures.ts';
-import { type Round, shareFigure } from '../rounds.ts';
+import { medianRate, type Round, shareFigure } from '../rounds.ts';
 
 const PODS = '/api/v1/namespaces/default/pods';
 
@@ -121,14 +120,9 @@ export const simulate: Row = async (bench) => {
       for (const name of order) round[name] = await contenders[name]();
       rounds.push(round);
     }
-    const median = (name: string) =>
-      percentile(
-        rounds.map((round) => round[name].rate),
-        0.5,
-      );
     return [
-      figure('Ceiling: a bare client, one event at a time', median('bare'), 'events/s'),
-      figure(`simulate, ${counted(jobs.length)} jobs, start-up aside`, median('simulate'), 'events/s'),
+      figure('Ceiling: a bare client, one event at a time', medianRate(rounds, 'bare'), 'events/s'),
+      figure(`simulate, ${counted(jobs.length)} jobs, start-up aside`, medianRate(rounds, 'simulate'), 'events/s'),
       shareFigure(rounds, ['simulate', 'bare'], 'Its share of the ceiling', 1),
       shareFigure(rounds, ['simulate', 'tuned'], "Its share of that client's rate on simulate's own control plane"),
       shareFigure(rounds, ['longer', 'simulate'], 'Its rate over 1,000 times the hours, as a share', 0.8),
