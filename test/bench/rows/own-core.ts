@@ -1,9 +1,8 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { availableParallelism } from 'node:os';
-import { percentile } from '../../local/lag.ts';
 import type { Row } from '../bench.ts';
 import { figure } from '../figures.ts';
-import { againstFigures, runRounds, shareFigure } from '../rounds.ts';
+import { againstFigures, median, runRounds, shareFigure } from '../rounds.ts';
 import { CONTENDERS } from './rates.ts';
 
 const mask = /: ([0-9a-f]+)$/m.exec(
@@ -31,7 +30,7 @@ export const ownCore: Row = async (bench) => {
   });
   const ceilings = rounds.map(({ bare }) => bare.rate);
   return [
-    figure('Ceiling when the client has a core of its own', percentile(ceilings, 0.5), 'Pods/s'),
+    figure('Ceiling when the client has a core of its own', median(ceilings), 'Pods/s'),
     shareFigure(rounds, ['plain', 'bare'], "The first copy's share of that, start-up included", 0.85),
     shareFigure(rounds, ['replay', 'bare'], "A replay's share of that", 0.8),
     ...againstFigures(bench, rounds),

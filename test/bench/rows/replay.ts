@@ -7,13 +7,12 @@ import type { Endpoint } from '../../local/api.ts';
 import { DUMMY_AWS_ENV } from '../../local/aws-env.ts';
 import { DIST } from '../../local/deployment.ts';
 import { writeKubeconfig } from '../../local/kubeconfig.ts';
-import { percentile } from '../../local/lag.ts';
 import { spawnTethered, tempDir } from '../../local/process.ts';
 import { expectCount, type Row } from '../bench.ts';
 import { counted, figure } from '../figures.ts';
 import { podName } from '../load.ts';
 import { savedRecording } from '../recording.ts';
-import { runRounds } from '../rounds.ts';
+import { median, runRounds } from '../rounds.ts';
 
 /** The peaks of two replays of one file differ by up to this much. */
 const NOISE = 1.04;
@@ -60,7 +59,7 @@ export const replayMemory: Row = async (bench) => {
   }).finally(() => rmSync(long));
   const peaks = (name: string): number[] => rounds.map((round) => round[name].peakMb);
   const peak = (measure: string, name: string, goal = {}) =>
-    figure(`${measure} (rounds: ${peaks(name).map(Math.round).join(', ')})`, percentile(peaks(name), 0.5), 'MB', goal);
+    figure(`${measure} (rounds: ${peaks(name).map(Math.round).join(', ')})`, median(peaks(name)), 'MB', goal);
   const short = peak(`Peak memory, replaying ${counted(size.pods)} creates`, 'short');
   return [short, peak('The same Pods in a file ten times as long', 'long', { atMost: NOISE * short.value })];
 };
