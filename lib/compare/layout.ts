@@ -1,13 +1,13 @@
 import type { Position, Source } from '../kube/api.ts';
 import { type Key, type KubeObject, keyOf } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
+import { NODE_RESOURCE, POD_RESOURCE } from '../kube/well-known.ts';
 import { isFinished, podSpec, podStatus } from '../profiles/common/pod-types.ts';
 import { DISPLACEMENTS, PLACEMENT, PREEMPTIONS, SOURCE_NODE } from '../profiles/simulator/annotations.ts';
 import { type Departures, departureOf, rejectionOf } from '../profiles/simulator/departures.ts';
 import { disruptionOf } from '../profiles/simulator/endings.ts';
 import { ownerOf } from '../profiles/simulator/owners.ts';
 import { recordedWait, secondsToBind } from '../profiles/simulator/waits.ts';
-import { coreResource } from '../sources/catalog.ts';
 import { type History, NOTHING_MISSED } from './history.ts';
 import { type NodeFacts, nodeFacts } from './node-traits.ts';
 import { isDaemon } from './pod-traits.ts';
@@ -50,7 +50,7 @@ export interface Layout {
 
 export async function readNodes(cluster: Source, signal?: AbortSignal): Promise<Layout['nodes']> {
   const nodes: Layout['nodes'] = new Map();
-  for await (const node of listObjects(cluster, coreResource('nodes'), { signal }))
+  for await (const node of listObjects(cluster, NODE_RESOURCE, { signal }))
     nodes.set(node.metadata.name, nodeFacts(node));
   return nodes;
 }
@@ -61,7 +61,7 @@ export async function readLayout(
   history: History | null = NOTHING_MISSED,
 ): Promise<Layout> {
   const layout: Layout = { name, isSource: false, pods: new Map(), nodes: await readNodes(cluster), history };
-  for await (const pod of listObjects(cluster, coreResource('pods'), {}))
+  for await (const pod of listObjects(cluster, POD_RESOURCE, {}))
     layout.pods.set(keyOf(pod.metadata), factsOf(pod, history?.began));
   return layout;
 }

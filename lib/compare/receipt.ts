@@ -5,15 +5,14 @@ import { PREFIX, SYNC_LABEL } from '../copy/stamp.ts';
 import type { Cluster, Source } from '../kube/api.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
+import { NODE_RESOURCE, POD_RESOURCE } from '../kube/well-known.ts';
 import { annotate } from '../profiles/common/metadata.ts';
-import { coreResource } from '../sources/catalog.ts';
 import type { History } from './history.ts';
 
 // A replay leaves its history in the target too, for a `compare` that runs without its state, as in another CI job.
 // It is an annotation on the first copied Node, so it needs no further rights and goes when the copies go.
 
 const RECEIPT = `${PREFIX}replay`;
-const NODES = coreResource('nodes');
 const COPIES = { labelSelector: SYNC_LABEL };
 
 const receiptSchema = z.object({
@@ -28,13 +27,13 @@ const receiptSchema = z.object({
 
 async function digestOfPods(target: Source): Promise<string> {
   const hash = createHash('sha256');
-  for await (const { metadata } of listObjects(target, coreResource('pods'), { ...COPIES, metadataOnly: true }))
+  for await (const { metadata } of listObjects(target, POD_RESOURCE, { ...COPIES, metadataOnly: true }))
     hash.update(metadata.uid ?? '');
   return hash.digest('base64url');
 }
 
 async function firstNode(target: Source): Promise<KubeObject | undefined> {
-  for await (const node of listObjects(target, NODES, { ...COPIES, limit: 1 })) return node;
+  for await (const node of listObjects(target, NODE_RESOURCE, { ...COPIES, limit: 1 })) return node;
   return undefined;
 }
 
@@ -44,7 +43,7 @@ export async function leaveReceipt(target: Cluster, history: History): Promise<v
   const node = await firstNode(target);
   if (!node || node.metadata.annotations?.[RECEIPT] === receipt) return;
   annotate(node, RECEIPT, receipt);
-  await target.replace(NODES, node);
+  await target.replace(NODE_RESOURCE, node);
 }
 
 export async function readReceipt(target: Source): Promise<History | undefined> {

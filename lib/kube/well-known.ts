@@ -32,6 +32,8 @@ export function coreResource(kind: string, { namespaced }: Pick<Resource, 'names
 }
 
 export const NAMESPACE_RESOURCE = coreResource('Namespace', { namespaced: false });
+export const NODE_RESOURCE = coreResource('Node', { namespaced: false });
+export const POD_RESOURCE = coreResource('Pod', { namespaced: true });
 
 const aliases: Record<string, string> = {
   'events.events.k8s.io': 'events',

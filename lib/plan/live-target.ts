@@ -4,8 +4,8 @@ import { STAMP, SYNC_LABEL } from '../copy/stamp.ts';
 import { hasCode, type Source, unlessCode } from '../kube/api.ts';
 import type { KubeObject, Resource } from '../kube/objects.ts';
 import { listObjects, listPages } from '../kube/pager.ts';
+import { NODE_RESOURCE, POD_RESOURCE } from '../kube/well-known.ts';
 import type { Profile } from '../profiles/types.ts';
-import { coreResource } from '../sources/catalog.ts';
 
 export const NODE_LEASE_NAMESPACE = 'kube-node-lease';
 /** The Nodes that no sync has made. */
@@ -65,15 +65,14 @@ export async function whyPodsWouldRun(check: Check): Promise<string | undefined>
 
 /** The Pods with a sync's label that a kubelet could run: all that are not on a fake Node. */
 export async function* runnablePods(target: Source, sync: string, signal?: AbortSignal) {
-  const pods = coreResource('pods');
   const options = { labelSelector: `${SYNC_LABEL}=${sync}`, metadataOnly: true, signal };
   async function* on(node: string): AsyncGenerator<[Resource, KubeObject]> {
-    const listed = listObjects(target, pods, { ...options, fieldSelector: `spec.nodeName=${node}` });
-    for await (const pod of listed) yield [pods, pod];
+    const listed = listObjects(target, POD_RESOURCE, { ...options, fieldSelector: `spec.nodeName=${node}` });
+    for await (const pod of listed) yield [POD_RESOURCE, pod];
   }
   // The unbound come first, so that one which is bound meanwhile is still found.
   yield* on('');
-  for await (const node of listObjects(target, coreResource('nodes'), { ...OWN_NODES, signal }))
+  for await (const node of listObjects(target, NODE_RESOURCE, { ...OWN_NODES, signal }))
     if (mayHaveKubelet(node)) yield* on(node.metadata.name);
 }
 

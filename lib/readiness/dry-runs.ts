@@ -4,7 +4,7 @@ import { secretValues } from '../base/secrets.ts';
 import { hasCode } from '../kube/api.ts';
 import { type KubeObject, keyOf, type Resource } from '../kube/objects.ts';
 import { isBuiltInGroup } from '../kube/resource-names.ts';
-import { coreResource, DEFINITIONS, SECRETS } from '../kube/well-known.ts';
+import { DEFINITIONS, POD_RESOURCE, SECRETS } from '../kube/well-known.ts';
 import { longEnvValues } from '../rules/shape/pod-templates.ts';
 import { afterPromotion, liveCopies, shelvedCopies } from './copies.ts';
 import type { Finding } from './findings.ts';
@@ -12,7 +12,6 @@ import type { Holdings } from './holdings.ts';
 import { type Inquiry, rbacRemedy, unlessUnreadable } from './inquiry.ts';
 import { slimPod, type Workload, workloadOf } from './workloads.ts';
 
-const PODS = coreResource('Pod', { namespaced: true });
 const MOST_RACES = 3;
 
 /** For refusals that are the fault neither of the object nor of a policy, by the API server's words. */
@@ -96,7 +95,7 @@ class Rehearsal {
     const { resource, key, pod, runs } = workload;
     this.inquiry.remember(slimPod(pod));
     try {
-      const admitted = runs === 'bare' ? pod : await target.create(PODS, pod, { dryRun: true, signal });
+      const admitted = runs === 'bare' ? pod : await target.create(POD_RESOURCE, pod, { dryRun: true, signal });
       this.workloads.push({ ...workload, pod: slimPod(admitted) });
     } catch (error) {
       const refusal = { resource, key, ...this.explain(error, 'its Pods', longEnvValues(pod)) };

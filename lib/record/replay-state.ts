@@ -4,7 +4,7 @@ import { shortHash } from '../copy/stamp.ts';
 import type { Source } from '../kube/api.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
-import { coreResource } from '../sources/catalog.ts';
+import { NODE_RESOURCE } from '../kube/well-known.ts';
 import type { Store } from '../state/store.ts';
 import { toStored } from '../state/sync-state.ts';
 
@@ -35,7 +35,7 @@ export async function noteSourceNodes(store: Store, sync: string, source: Source
     return;
   }
   const nodes = [];
-  for await (const { metadata, status } of listObjects(source, coreResource('nodes'), {})) {
+  for await (const { metadata, status } of listObjects(source, NODE_RESOURCE, {})) {
     const labels = Object.fromEntries(
       Object.entries(metadata.labels ?? {}).filter(([key]) => key.endsWith('kubernetes.io/zone')),
     );

@@ -4,11 +4,12 @@ import { readStamp, SYNC_LABEL } from '../copy/stamp.ts';
 import type { WindowOptions } from '../engine/types.ts';
 import { syncWindow } from '../engine/window.ts';
 import { type Source, unlessCode } from '../kube/api.ts';
+import type { Resource } from '../kube/objects.ts';
 import { listPages } from '../kube/pager.ts';
+import { NODE_RESOURCE, POD_RESOURCE } from '../kube/well-known.ts';
 import { identityOf, stampedSourceId } from '../plan/identity.ts';
 import { discoverLayout } from '../plan/layout.ts';
 import { profileFor } from '../profiles/index.ts';
-import { coreResource } from '../sources/catalog.ts';
 import { checkpointKey, emptyCheckpoint, readCheckpoint, toStored } from '../state/sync-state.ts';
 
 type Window = Omit<WindowOptions, 'task'> & { source: Source };
@@ -22,14 +23,14 @@ export async function holdsReplay(window: Window): Promise<boolean> {
   const { sync, target, signal } = window;
   const sourceId = stampedSourceId(await sourceIdOf(window));
   const query = { labelSelector: `${SYNC_LABEL}=${sync.name}`, metadataOnly: true, signal };
-  const holds = async (id: 'nodes' | 'pods'): Promise<boolean> => {
-    for await (const { items } of listPages(target, coreResource(id), query)) {
-      if (items.some(({ metadata }) => readStamp(sync.name, id, metadata)?.sourceId === sourceId)) return true;
+  const holds = async (resource: Resource): Promise<boolean> => {
+    for await (const { items } of listPages(target, resource, query)) {
+      if (items.some(({ metadata }) => readStamp(sync.name, resource.id, metadata)?.sourceId === sourceId)) return true;
     }
     return false;
   };
   // If the replay needs a resource that is forbidden, it reports the refusal itself.
-  return (await Promise.all([unlessCode(holds('nodes'), 403), unlessCode(holds('pods'), 403)])).includes(true);
+  return (await Promise.all([NODE_RESOURCE, POD_RESOURCE].map((each) => unlessCode(holds(each), 403)))).includes(true);
 }
 
 /** Deletes the copies that any earlier replay of this sync's name made in the target. */

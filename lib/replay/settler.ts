@@ -4,13 +4,13 @@ import { Outage } from '../base/errors.ts';
 import { type Cluster, hasCode, type Source, unlessCode } from '../kube/api.ts';
 import { type Key, type KubeObject, keyOf, nameOf, type ObjectName } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
+import { POD_RESOURCE } from '../kube/well-known.ts';
 import { annotate } from '../profiles/common/metadata.ts';
 import { isFinished, podSpec, podStatus, scheduledCondition } from '../profiles/common/pod-types.ts';
 import { WAITED } from '../profiles/simulator/annotations.ts';
 import { rejectionOf } from '../profiles/simulator/departures.ts';
 import { isJob } from '../profiles/simulator/endings.ts';
 import { recordedWait, SLACK_SECONDS, secondsToBind } from '../profiles/simulator/waits.ts';
-import { coreResource } from '../sources/catalog.ts';
 import { type Waiting, waitingOf } from './retries.ts';
 
 /** A Pod may be held for others of its gang that the recording has yet to bring. */
@@ -28,7 +28,6 @@ export interface SettlerOptions {
 
 /** Waits for the target's scheduler to give its verdict on each Pod that was handed to it. */
 export class Settler {
-  private readonly pods = coreResource('pods');
   private readonly undecided = new Set<Key>();
   /** In the order in which they began to wait. */
   private readonly turnedAway = new Map<Key, Waiting>();
@@ -44,11 +43,11 @@ export class Settler {
   /** Takes over the Pods that an earlier run left waiting. None has waited since before `start`. */
   async resume(source: Source, start: number, signal?: AbortSignal): Promise<void> {
     const unbound = new Map<Key, KubeObject>();
-    for await (const pod of listObjects(this.options.target, this.pods, { fieldSelector: 'spec.nodeName=', signal }))
+    for await (const pod of listObjects(this.options.target, POD_RESOURCE, { fieldSelector: 'spec.nodeName=', signal }))
       if (isTurnedAway(pod)) unbound.set(keyOf(pod.metadata), pod);
     if (unbound.size === 0) return;
     const waiting: [Key, Waiting][] = [];
-    for await (const { metadata } of listObjects(source, this.pods, { signal })) {
+    for await (const { metadata } of listObjects(source, POD_RESOURCE, { signal })) {
       const key = keyOf(metadata);
       const copy = unbound.get(keyOf(this.placeOf(key)));
       if (copy)
@@ -91,10 +90,10 @@ export class Settler {
     const { target } = this.options;
     this.undecided.add(key);
     await unlessPassing(signal, async () => {
-      const pod = await target.get(this.pods, this.placeOf(key), { signal });
+      const pod = await target.get(POD_RESOURCE, this.placeOf(key), { signal });
       if (!pod || podSpec(pod).nodeName || podStatus(pod).nominatedNodeName) return;
       const { uid, resourceVersion } = pod.metadata;
-      const deleting = target.delete(this.pods, pod.metadata, { preconditions: { uid, resourceVersion }, signal });
+      const deleting = target.delete(POD_RESOURCE, pod.metadata, { preconditions: { uid, resourceVersion }, signal });
       await unlessCode(
         deleting.then(() => this.renewing.add(key)),
         404,
@@ -136,7 +135,7 @@ export class Settler {
     this.undecided.delete(key);
     let scheduler: string | undefined = '';
     await unlessPassing(signal, async () => {
-      const pod = await this.options.target.get(this.pods, this.placeOf(key), { signal });
+      const pod = await this.options.target.get(POD_RESOURCE, this.placeOf(key), { signal });
       if (this.renewing.has(key) && !pod) return;
       this.renewing.delete(key);
       const since = this.turnedAway.get(key)?.since ?? this.now;
@@ -154,7 +153,7 @@ export class Settler {
     const seemsLate = isJob(copy) && (secondsToBind(copy) ?? 0) > SLACK_SECONDS;
     if (recordedWait(copy) !== undefined || (seconds < 1 && !seemsLate)) return;
     annotate(copy, WAITED, String(Math.round(seconds)));
-    await this.options.target.replace(this.pods, copy, { signal });
+    await this.options.target.replace(POD_RESOURCE, copy, { signal });
   }
 
   private placeOf(key: Key): ObjectName {

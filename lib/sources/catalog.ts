@@ -129,10 +129,6 @@ export class Catalog {
   }
 }
 
-export function coreResource(id: 'pods' | 'nodes'): Resource {
-  return new Catalog().discovery([]).resources.find((resource) => resource.id === id) as Resource;
-}
-
 export function defaultUid(object: KubeObject): string {
   return uidFrom(`${kindIdOf(object)} ${keyOf(object.metadata)}`);
 }

@@ -7,7 +7,7 @@ import { decodeText } from '../../base/text.ts';
 import { hasCode, type Source } from '../../kube/api.ts';
 import type { KubeObject, Resource } from '../../kube/objects.ts';
 import { listObjects } from '../../kube/pager.ts';
-import { distinctResources } from '../../kube/well-known.ts';
+import { distinctResources, POD_RESOURCE } from '../../kube/well-known.ts';
 import { isSchedulerInput } from '../../profiles/simulator/rules.ts';
 import { isOfRecording } from '../../record/chain.ts';
 import { filePart, isS3, type Part } from '../../record/format.ts';
@@ -15,7 +15,7 @@ import { readLines } from '../../record/lines.ts';
 import { openRecording, type Recording } from '../../record/reader.ts';
 import { type Entry, Timeline } from '../../replay/timeline.ts';
 import { openCluster, openSegments, openSource } from '../../run/connect.ts';
-import { Catalog, coreResource } from '../../sources/catalog.ts';
+import { Catalog } from '../../sources/catalog.ts';
 import { MAX_SNAPSHOT_BYTES, tooLarge } from '../../sources/limits.ts';
 
 export interface InputEvent {
@@ -135,7 +135,7 @@ async function* listed(
   const source = await open();
   try {
     const served = distinctResources((await source.discover({ signal })).resources);
-    const { time: at } = await source.position(coreResource('pods'), { signal });
+    const { time: at } = await source.position(POD_RESOURCE, { signal });
     // Pods are read first, so that whatever they need was made before its own list.
     const resources = [...served.values()].sort((a, b) => Number(b.id === 'pods') - Number(a.id === 'pods'));
     for (const resource of resources.filter(isWanted)) {

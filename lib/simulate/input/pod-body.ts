@@ -1,13 +1,13 @@
 import type { KubeObject } from '../../kube/objects.ts';
+import { POD_RESOURCE } from '../../kube/well-known.ts';
 import { dropAnnotations } from '../../profiles/common/metadata.ts';
 import { unmergeLabelKeys } from '../../profiles/common/pod-label-keys.ts';
 import { podSpec, podStatus } from '../../profiles/common/pod-types.ts';
 import { SOURCE_NODE, TERMINATING } from '../../profiles/simulator/annotations.ts';
 import { STATIC_POD } from '../../profiles/simulator/placement.ts';
-import { coreResource } from '../../sources/catalog.ts';
 import { shaped, withoutCredentials } from './rules.ts';
 
-export const PODS = coreResource('pods');
+export const PODS = POD_RESOURCE;
 
 /** As the API server does. A manifest may give only limits, as is usual for GPUs. */
 export function defaultRequests(pod: KubeObject): void {

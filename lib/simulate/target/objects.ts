@@ -4,11 +4,12 @@ import type { SyncEvent, WindowControl } from '../../engine/types.ts';
 import { syncWindow } from '../../engine/window.ts';
 import { unlessCode } from '../../kube/api.ts';
 import { type Key, type KubeObject, keyOf, type Ref, type Resource } from '../../kube/objects.ts';
+import { NODE_RESOURCE } from '../../kube/well-known.ts';
 import { idOf } from '../../plan/needs.ts';
 import { profileFor } from '../../profiles/index.ts';
 import { pipelineFor } from '../../rules/pipeline.ts';
 import { connectLambda } from '../../run/connect.ts';
-import { coreResource, defaultUid, kindIdOf } from '../../sources/catalog.ts';
+import { defaultUid, kindIdOf } from '../../sources/catalog.ts';
 import { freshVersion, MemorySource } from '../../sources/memory-source.ts';
 import { MemoryStore } from '../../state/memory-store.ts';
 import { SIMULATION } from '../input/rules.ts';
@@ -17,7 +18,6 @@ import type { Activity } from './activity.ts';
 import type { NotingClient } from './client.ts';
 import type { Heard } from './scheduler-log.ts';
 
-const NODES = coreResource('nodes');
 const MARKER = 'kube-syncer-marker';
 /** No other worker can want the lease, and a busy machine must not lose it. */
 const A_YEAR_MS = 365 * 24 * 3600 * 1000;
@@ -93,7 +93,7 @@ export class TargetObjects {
   /** Resolves once the scheduler has been sent every change so far, and has taken in those to Nodes. */
   async allHeard(): Promise<void> {
     if (this.#isBehind) await this.#write();
-    if (this.cluster.hasWritten(NODES)) await this.#passMarker();
+    if (this.cluster.hasWritten(NODE_RESOURCE)) await this.#passMarker();
     // The scheduler logs nothing of other kinds.
     await this.cluster.dispatched(this.activity.signal);
   }
@@ -132,7 +132,8 @@ export class TargetObjects {
     await this.#until(() => isIdle);
     // Without one of its Nodes, it would be the simulation of another cluster.
     for (const { resource, key, cause } of this.#parked.values()) {
-      if (resource === NODES.id) throw new SyncError({ object: `Node ${key}`, cause, remedy: 'mend it in the input' });
+      if (resource === NODE_RESOURCE.id)
+        throw new SyncError({ object: `Node ${key}`, cause, remedy: 'mend it in the input' });
     }
   }
 
@@ -146,9 +147,9 @@ export class TargetObjects {
     const { signal } = this.activity;
     const marker = { apiVersion: 'v1', kind: 'Node', metadata: { name: MARKER }, spec: { unschedulable: true } };
     this.#markerEvents.clear();
-    await this.cluster.create(NODES, marker, { signal });
+    await this.cluster.create(NODE_RESOURCE, marker, { signal });
     await this.activity.heard('a new Node', () => this.#markerEvents.has('node-added'));
-    await this.cluster.delete(NODES, marker.metadata, { preconditions: {}, signal });
+    await this.cluster.delete(NODE_RESOURCE, marker.metadata, { preconditions: {}, signal });
     await this.activity.heard("a Node's delete", () => this.#markerEvents.has('node-removed'));
   }
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { measure } from '../../../lib/compare/figures.ts';
 import { KubeClient } from '../../../lib/kube/client.ts';
-import { coreResource } from '../../../lib/sources/catalog.ts';
+import { POD_RESOURCE } from '../../../lib/kube/well-known.ts';
 import { claim, container, merge, namespace, storageClass, volume } from '../../local/builders.ts';
 import { eventually } from '../../local/index.ts';
 import { testSettling } from './settling.ts';
@@ -232,7 +232,7 @@ test('the ledger is what a watch on the target shows, and a long queue costs few
   let client: KubeClient;
   const watch = async (plane) => {
     client = new KubeClient(plane.access, { side: 'target' });
-    const pods = coreResource('pods');
+    const pods = POD_RESOURCE;
     const events = await client.watch(pods, { ...(await client.position(pods)), timeoutSeconds: 300 });
     const read = async () => {
       for await (const { type, object } of events) {

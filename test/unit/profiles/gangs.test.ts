@@ -2,17 +2,17 @@
 import { expect, test } from 'vitest';
 import { parseSync } from '../../../lib/config/schema.ts';
 import { describeResource } from '../../../lib/kube/discovery.ts';
+import { POD_RESOURCE } from '../../../lib/kube/well-known.ts';
 import { pullsIn } from '../../../lib/plan/needs.ts';
 import { planResources } from '../../../lib/plan/resources.ts';
 import { profileFor } from '../../../lib/profiles/index.ts';
 import { Anonymizer } from '../../../lib/record/anonymize/anonymizer.ts';
 import { workloadOf } from '../../../lib/rules/sample.ts';
-import { coreResource } from '../../../lib/sources/catalog.ts';
 import { pod } from '../../local/builders.ts';
 
 const sync = parseSync({ name: 'sim', source: { file: 'dump' }, target: { kubeconfig: 'sim' } });
 const profile = profileFor(sync);
-const pods = coreResource('pods');
+const pods = POD_RESOURCE;
 const [groups, workloads] = ['PodGroup', 'Workload'].map((kind) =>
   describeResource('scheduling.k8s.io', 'v1alpha2', [], {
     name: `${kind.toLowerCase()}s`,
