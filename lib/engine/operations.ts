@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { heldUnder } from '../apply/guard.ts';
+import { systemClock } from '../base/clock.ts';
 import { SyncError } from '../base/errors.ts';
 import { tryParseJson } from '../base/json.ts';
+import { Lease } from '../state/lease.ts';
 import { type Checkpoint, type Control, controlSchema } from '../state/records.ts';
 import type { Store } from '../state/store.ts';
 import {
@@ -15,6 +17,7 @@ import {
   toStored,
   updateControl,
 } from '../state/sync-state.ts';
+import { DEFAULT_TIMING } from './mode.ts';
 
 // An operator never touches the clusters: a request goes into the control record, and the worker acts on it.
 
@@ -38,6 +41,13 @@ export async function pause(store: Store, name: string): Promise<void> {
 export async function resume(store: Store, name: string): Promise<void> {
   await refuseIfPromoted(store, name);
   await updateControl(store, name, (control) => ({ ...control, paused: undefined }));
+}
+
+/** Has one worker end its window, as for a handover, and leaves the lease free. */
+export async function dismiss(store: Store, name: string, holder: string): Promise<void> {
+  const { leaseMs } = DEFAULT_TIMING;
+  const lease = await Lease.acquire({ store, name, clock: systemClock, leaseMs, succeeds: holder, needsState: true });
+  await lease?.release(lease.inherited);
 }
 
 /** Has the next window accept the clusters as they are and compare everything. It replaces a corrupt record. */

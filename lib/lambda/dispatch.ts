@@ -68,7 +68,7 @@ export async function dispatch(
       const revision = await deployment.revisionOf(sync.name).catch((error: unknown) => void failed(error));
       const now = Date.now();
       const due = isDue(checkpoint, control, { ...sync, revision }, now, schedule);
-      if (due) await start({ sync: sync.name, succeeds: due.succeeds }).catch(failed);
+      if (due) await start({ sync: sync.name, ...due }).catch(failed);
       if (!checkpoint) return;
       const status = statusOf(sync.name, checkpoint, control, now);
       reports.push({ status, checkpoint });

@@ -1,4 +1,5 @@
 import { DynamoStore } from '../aws/dynamo-store.ts';
+import { dismiss } from '../engine/operations.ts';
 import type { WindowResult } from '../engine/types.ts';
 import { runSync } from '../run/sync.ts';
 import { WORKER_MARGIN_MS } from './contract.ts';
@@ -10,6 +11,8 @@ export interface WorkOrder {
   sync: string;
   /** The lease holder to take over from. */
   succeeds?: string;
+  /** That holder runs an earlier deployment's config. */
+  isOutdated?: true;
 }
 
 export type WorkReport = Omit<WindowResult, 'status'>;
@@ -25,6 +28,8 @@ export async function work(deployment: Deployment, order: WorkOrder, invocation:
   const flusher = setInterval(() => meter.flush(), FLUSH_MS);
   const state = new DynamoStore(deployment.table);
   try {
+    // It may be copying what is now forbidden, so it must stop even if the new config cannot start.
+    if (order?.isOutdated && order.succeeds) await dismiss(state, order.sync, order.succeeds);
     const sync = await deployment.sync(order?.sync);
     const deadline = began + Math.min(sync.window, left - Math.min(WORKER_MARGIN_MS, left / 4));
     const { status: _, ...report } = await runSync(sync, {

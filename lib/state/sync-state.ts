@@ -101,14 +101,15 @@ export function isDue(
   sync: { mode: string; allowLiveTarget?: boolean; revision?: string },
   now: number,
   scheduleMs: number,
-): { succeeds?: string } | undefined {
+): { succeeds?: string; isOutdated?: true } | undefined {
   if (control?.paused || control?.promotedAt) return undefined;
   if (checkpoint?.stopped && isLasting(checkpoint.stopped, sync) && !asksForResync(checkpoint, control))
     return undefined;
   const lease = checkpoint?.lease;
   if (!lease || lease.expiresAt <= now) return {};
   // A worker of an earlier deployment may be copying what is now redacted or excluded. A command names its process.
-  if (sync.revision && lease.revision !== sync.revision && !lease.process) return { succeeds: lease.holder };
+  if (sync.revision && lease.revision !== sync.revision && !lease.process)
+    return { succeeds: lease.holder, isOutdated: true };
   // The next tick may come a minute late, and its worker needs time to connect.
   const nextChance = now + scheduleMs + Math.min(1.5 * scheduleMs, 90_000);
   // A holder this young was started by the same tick, delivered twice.

@@ -20,7 +20,7 @@ const mirror = (name: string, keys = {}) => ({
 });
 const secrets = () => ({ source: kubeconfigText(source), target: kubeconfigText(target) });
 
-test('after a deployment that changes a sync, or only a token in it, the next tick hands it over', async () => {
+test('after a deployment that changes a sync, or only a token in it, the next tick ends the old worker', async () => {
   const release = (excluded: string, keys = {}) =>
     synth((stack) => {
       const token = new CfnParameter(stack, 'Excluded', { default: excluded }).valueAsString;
@@ -48,6 +48,15 @@ test('after a deployment that changes a sync, or only a token in it, the next ti
     );
     await eventually(async () => expect(await target.find(configMap('pay/card'))).toBeUndefined());
   }
+
+  // The last worker would go on copying what is now excluded.
+  const old = aws.workers().at(-1);
+  aws.update(release('shop', { source: { secret: 'missing' } }));
+  expect((await aws.tick()).result).toEqual({ started: ['main'] });
+  expect((await aws.workers().at(-1)?.done)?.ended).toBe('threw');
+  expect(await eventually(() => old?.outcome ?? false)).toMatchObject({ result: { ended: 'handover' } });
+  await aws.tick();
+  expect(aws.services.events).toMatchObject([{ Detail: { cause: expect.stringContaining('secret missing') } }]);
 });
 
 test('doctor --deployed finds what locks out the worker alone, from a shell in another region', async () => {
