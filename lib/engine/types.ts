@@ -94,6 +94,8 @@ export interface WindowOptions {
   waitForLeaseMs?: number;
   /** End as `interrupted`, rather than start afresh, if the sync has no state: it was removed meanwhile. */
   needsState?: boolean;
+  /** The state vanished under this window's lease, which is a loss and no removal. */
+  onStateLost?: () => void;
   /** Nobody sees this process fail, so even a failure at first contact is stored for `status`. */
   isUnattended?: boolean;
   /**

@@ -85,9 +85,10 @@ export async function restingResult(options: StateOptions): Promise<WindowResult
 }
 
 function startOf(mode: Mode, source: Source, { sourceUid, targetUid, layout }: Connection, found: Found): Start {
-  const { sync, profile, target, succeeds } = mode;
+  const { sync, profile, target, clock } = mode;
+  const isSuccessor = isHeld(found.saved.lease, clock.now());
   const resources = { served: layout.target.resources, copied: [...layout.specs.values()] };
-  return { sync, profile, source, target, sourceUid, targetUid, ...resources, ...found, isSuccessor: !!succeeds };
+  return { sync, profile, source, target, sourceUid, targetUid, ...resources, ...found, isSuccessor };
 }
 
 /** Takes the lease, or gives the result of a window that is not to run after all. */
@@ -108,16 +109,13 @@ async function openSession(
     (lease || mode.isRehearsal ? found : mode).signal?.throwIfAborted();
     // An operator may have acted while this worker connected or waited.
     control = await readControl(store, sync.name);
-    if (!mode.isRehearsal && !lease)
-      return notRun(mode, 'busy', (await readCheckpoint(store, sync.name)) ?? saved, control);
+    if (!mode.isRehearsal && !lease) {
+      const present = await readCheckpoint(store, sync.name);
+      return notRun(mode, present || !mode.needsState ? 'busy' : 'interrupted', present ?? emptyCheckpoint(), control);
+    }
     if (control.promotedAt) throw promoted();
     // So may another worker, and then the checks of first contact were made against an old checkpoint.
     const isOutdated = found.saved.targetId !== undefined && saved.targetId !== found.saved.targetId;
-    if (lease && isOutdated && mode.needsState && !saved.targetId && !asksForResync(saved, control)) {
-      // It was removed meanwhile, and taking the lease has made a record again.
-      await deleteState(store, sync.name);
-      return notRun(mode, 'interrupted', saved, control);
-    }
     if (lease && ((control.paused && mode.keepsInStep) || isOutdated)) {
       await lease.release(saved);
       return notRun(mode, isOutdated ? 'resync' : 'paused', saved, control);
@@ -148,6 +146,7 @@ async function runToResult(session: Session, isChanged: boolean, findings?: Find
   // Asked first: a resource whose definition is gone leaves the layout with its last entry.
   const hasShelf = [...session.channels.layout.specs.values()].some(({ rule }) => rule.shelf);
   const last = await runSession(session, isChanged);
+  if (session.lease?.hasLostState) session.mode.onStateLost?.();
   if (ending.stop?.reason === 'live-target') await withdrawPods(session.mode, last);
   if (ending.failure) throw ending.failure;
   const status = session.status(last);
@@ -163,12 +162,12 @@ async function runToResult(session: Session, isChanged: boolean, findings?: Find
 
 type RecordOptions = Pick<
   Mode,
-  'store' | 'sync' | 'clock' | 'timing' | 'deadline' | 'succeeds' | 'revision' | 'waitForLeaseMs'
+  'store' | 'sync' | 'clock' | 'timing' | 'deadline' | 'succeeds' | 'revision' | 'waitForLeaseMs' | 'needsState'
 >;
 
 function takeLease(mode: RecordOptions, signal?: AbortSignal): Promise<Lease | undefined> {
-  const { store, sync, clock, timing, deadline, succeeds, revision, waitForLeaseMs: waitMs } = mode;
-  const terms = { leaseMs: timing.leaseMs, deadline, succeeds, revision, waitMs };
+  const { store, sync, clock, timing, deadline, succeeds, revision, needsState, waitForLeaseMs: waitMs } = mode;
+  const terms = { leaseMs: timing.leaseMs, deadline, succeeds, revision, needsState, waitMs };
   return Lease.acquire({ store, name: sync.name, clock, signal, ...terms });
 }
 
@@ -190,9 +189,9 @@ export async function recordFailure(
     const error = causeOf(failure);
     // Staleness counts from here until the first copy is in, however often the cause changes.
     const beganAt = saved?.beganAt ?? clock.now();
-    // A new record would undo a removal.
-    if (saved ? saved.error !== error : isUnattended && !needsState)
-      await record({ store, sync, clock, timing: DEFAULT_TIMING }, { error, beganAt });
+    if (saved?.error === error) return;
+    const options = { store, sync, clock, timing: DEFAULT_TIMING, needsState: needsState || !isUnattended };
+    await record(options, { error, beganAt });
   } catch {
     // The caller reports the failure itself, which matters more than one to store it.
   }

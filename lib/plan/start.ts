@@ -28,7 +28,7 @@ export interface Start {
   copied: Array<{ id: string; source?: Resource; target: Resource }>;
   saved: Checkpoint;
   control: Control;
-  /** It takes over from a running worker, which has been watching the copies. */
+  /** Another worker holds the lease, and has been watching the copies. */
   isSuccessor?: boolean;
   signal?: AbortSignal;
 }
@@ -70,6 +70,7 @@ export async function checkStart(start: Start): Promise<Findings> {
   if (isFirstContact || isResync) await refusePromoted(start);
   // A forced promotion leaves no trace in the state, and may have come while no worker was watching the copies.
   // A list by label would scan etcd at every start. What the cache has yet to see, the watch on the copies will.
+  // The cache ignores `limit`, but its reply is empty until the one start that finds a promotion.
   else if (profile.isPromotable && !start.isSuccessor) await refusePromoted(start, { ofCache: true });
   const needsSurvey = !saved.sourceId || saved.stopped?.reason === 'namesake';
   const copies = needsSurvey ? await checkCopies(start, sourceId, isResync) : undefined;

@@ -4,6 +4,9 @@ import type { SyncConfig } from '../config/types.ts';
 import { noCounts } from '../engine/reporter.ts';
 import type { SyncEvent, WindowResult } from '../engine/types.ts';
 import { FailureStreak } from '../kube/failure-streak.ts';
+import type { Store } from '../state/store.ts';
+import { checkpointKey } from '../state/sync-state.ts';
+import { withStore } from './connect.ts';
 import { type RunOptions, runWindow } from './window.ts';
 
 /** What this process is doing about a sync. `waiting`: for another worker's lease, or for the next window. */
@@ -35,6 +38,11 @@ function activityAfter({ ended, status }: WindowResult): Activity {
   return ended === 'paused' || ended === 'stopped' ? ended : 'waiting';
 }
 
+function hasState(sync: SyncConfig, state: RunOptions['state']): Promise<boolean> {
+  const isIn = async (store: Store): Promise<boolean> => (await store.get(checkpointKey(sync.name))) !== undefined;
+  return typeof state === 'string' ? withStore(state, sync, isIn) : isIn(state);
+}
+
 /**
  * Runs windows one after another, and returns the last result with the counts of all.
  *
@@ -54,6 +62,8 @@ export async function runSync(sync: SyncConfig, options: RunSyncOptions): Promis
   } = options;
   const failures = new FailureStreak(clock);
   let hasStarted = false;
+  // Once this run has seen the sync's state, its absence means a removal, which no window may undo.
+  let needsState = false;
   let isFailing = false;
   let lists = 0;
   let last: WindowResult | undefined;
@@ -61,12 +71,15 @@ export async function runSync(sync: SyncConfig, options: RunSyncOptions): Promis
     if (event.type === 'outcome') counts[event.outcome.result]++;
     if (event.type === 'list') lists++;
     if (event.type === 'started') {
-      [hasStarted, isFailing] = [true, false];
+      [hasStarted, needsState, isFailing] = [true, true, false];
       onActivity?.('running');
     }
     options.onEvent?.(event);
   };
   const onConnected = (): void => onActivity?.('waiting');
+  const onStateLost = (): void => {
+    needsState = false;
+  };
   const isLast = ({ ended, status }: WindowResult): boolean => {
     if (task) return ended !== 'resync' || clock.now() >= (options.deadline ?? Number.POSITIVE_INFINITY);
     if (isSupervised) return status.phase === 'promoted';
@@ -75,12 +88,11 @@ export async function runSync(sync: SyncConfig, options: RunSyncOptions): Promis
   };
 
   for (;;) {
-    // A removal takes the state between two windows. State that vanishes under a running one was merely lost.
-    const needsState = hasStarted ? last?.ended !== 'lease-lost' : last !== undefined && hasToWait(last);
-    const window = task ? {} : { needsState, deadline: clock.now() + sync.window };
     const succeeds = last ? undefined : options.succeeds;
     let result: WindowResult;
     try {
+      needsState ||= !task && (await hasState(sync, options.state));
+      const window = task ? {} : { needsState, onStateLost, deadline: clock.now() + sync.window };
       result = await runWindow(sync, { ...options, ...window, succeeds, onEvent, onConnected });
     } catch (error) {
       if (task || !(hasStarted || isSupervised) || signal?.aborted) throw error;

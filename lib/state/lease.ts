@@ -4,7 +4,14 @@ import { hostname } from 'node:os';
 import type { Clock } from '../base/clock.ts';
 import type { Checkpoint, LeaseRecord } from './records.ts';
 import type { Store } from './store.ts';
-import { checkpointKey, decodeCheckpoint, emptyCheckpoint, toStored, updateControl } from './sync-state.ts';
+import {
+  checkpointKey,
+  decodeCheckpoint,
+  emptyCheckpoint,
+  isBeingRemoved,
+  toStored,
+  updateControl,
+} from './sync-state.ts';
 
 export class LeaseLost extends Error {
   override name = 'LeaseLost';
@@ -22,6 +29,8 @@ export interface LeaseOptions {
   revision?: string;
   /** How long to wait for any other holder. */
   waitMs?: number;
+  /** Take no lease where there is no checkpoint: a new record would undo a removal. */
+  needsState?: boolean;
   signal?: AbortSignal;
 }
 
@@ -43,13 +52,15 @@ export class Lease {
   usableUntil = 0;
   /** The time from which the stored lease runs. */
   renewedAt = 0;
+  /** The checkpoint vanished while this lease stood. A removal waits for the lease, so it was none. */
+  hasLostState = false;
   private token: string | undefined;
   private startedAt = 0;
   private saving: Promise<unknown> = Promise.resolve();
 
   private constructor(private readonly options: LeaseOptions) {}
 
-  /** Takes the lease. Undefined where another worker keeps it. */
+  /** Takes the lease. Undefined where another worker keeps it, or the state that it needs is gone. */
   static async acquire(options: LeaseOptions): Promise<Lease | undefined> {
     const { store, name, clock, leaseMs, succeeds, signal } = options;
     const lease = new Lease(options);
@@ -57,6 +68,7 @@ export class Lease {
     let asked = false;
     while (!signal?.aborted) {
       const stored = await store.get(checkpointKey(name));
+      if (!stored && options.needsState) return undefined;
       const checkpoint = stored ? decodeCheckpoint(stored, store, name) : emptyCheckpoint();
       const other = checkpoint.lease;
       if (other?.holder === lease.holder || !isHeld(other, clock.now())) {
@@ -134,13 +146,15 @@ export class Lease {
   }
 
   private async write(checkpoint: Checkpoint): Promise<void> {
-    const { store, name } = this.options;
+    const { store, name, clock, leaseMs } = this.options;
     const next = toStored(checkpoint);
     while (!(await store.put(checkpointKey(name), next, this.token))) {
       // An earlier write of ours may have been stored although its reply was lost.
       const stored = await store.get(checkpointKey(name));
       if (!stored?.value.includes(`"holder":"${this.holder}"`) || stored.damage) {
         this.usableUntil = 0;
+        // A removal gives up its own lease just before it deletes the state.
+        this.hasLostState ||= !stored && clock.now() < this.renewedAt + leaseMs && !isBeingRemoved(this.inherited);
         throw new LeaseLost();
       }
       this.token = stored.token;

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { systemClock } from '../../../lib/base/clock.ts';
 import { approve, pause, resume, resync } from '../../../lib/engine/operations.ts';
-import { readCheckpoint, readControl } from '../../../lib/state/sync-state.ts';
-import { eventually, useClusters } from '../../local/index.ts';
+import { runSync } from '../../../lib/run/sync.ts';
+import { deleteState, readCheckpoint, readControl } from '../../../lib/state/sync-state.ts';
+import { eventually, forThisTest, startProxy, useClusters } from '../../local/index.ts';
 import { readStatus } from '../harness.ts';
 import { expectEqual, NAME, present, remove, rig, seed } from './rig.ts';
 
@@ -88,4 +89,68 @@ test('a run that was between two windows while its sync was removed ends, and co
   await run.done;
   expect(await present(target)).toEqual([]);
   expect(await sync.status()).toBeUndefined();
+});
+
+describe('a supervised run copies nothing again after a removal', () => {
+  async function syncedOnce() {
+    const way = await forThisTest(startProxy(source));
+    const sync = rig(way, target, {}, { timing: { leaseMs: 2000 } });
+    await seed(source, ['a']);
+    await sync.inStep();
+    const activities: string[] = [];
+    const supervise = (state = sync.store) => {
+      const stop = new AbortController();
+      const options = { ...sync.options, state, signal: stop.signal, isSupervised: true, isUnattended: true };
+      const done = runSync(sync.sync, { ...options, onActivity: (activity) => activities.push(activity) });
+      onTestFinished(async () => void (await Promise.allSettled([stop.abort(), done])));
+    };
+    async function removeThen(goOn: () => void) {
+      await pause(sync.store, NAME);
+      await eventually(async () => (await sync.once({ task: 'remove' })).ended === 'caught-up');
+      activities.length = 0;
+      goOn();
+      const verdict = await eventually(() => activities.find((each) => ['removed', 'running'].includes(each)) ?? false);
+      expect([verdict, await present(target), await sync.status()]).toEqual(['removed', [], undefined]);
+    }
+    return { way, sync, activities, supervise, removeThen };
+  }
+
+  test('that came while its first window was connecting', async () => {
+    const { way, supervise, removeThen } = await syncedOnce();
+    let answer = () => {};
+    const rule = way.on({}, { until: new Promise<void>((resolve) => (answer = resolve)) });
+    supervise();
+    await eventually(() => rule.hits > 0);
+    await removeThen(answer);
+  });
+
+  test('that came while it waited for its source', async () => {
+    const { way, activities, supervise, removeThen } = await syncedOnce();
+    way.on({}, 'reset');
+    supervise();
+    await eventually(() => activities.includes('failing'));
+    await removeThen(() => way.clearRules());
+  });
+
+  test('that came while it was cut off from the state, and its lease lapsed', async () => {
+    const { sync, activities, supervise, removeThen } = await syncedOnce();
+    let [cut, mend] = [Promise.resolve(), () => {}];
+    const late =
+      (call: string) =>
+      (...args) =>
+        cut.then(() => sync.store[call](...args));
+    supervise({ ...sync.store, get: late('get'), put: late('put'), delete: late('delete') });
+    await eventually(() => activities.includes('running'));
+    cut = new Promise((resolve) => (mend = resolve));
+    await removeThen(mend);
+  });
+});
+
+test('a run whose state vanishes under its lease makes new state, and goes on', async () => {
+  const sync = rig(source, target);
+  await sync.run();
+  await deleteState(sync.store, NAME);
+  await eventually(async () => (await sync.status())?.inStep === true);
+  await seed(source, ['a']);
+  await eventually(async () => expect(await present(target)).toEqual(['a']));
 });
