@@ -13,6 +13,8 @@ export interface Figures extends NodeFigures, PodFigures {
   unknownNodes: number;
   /** Pods that ran where the input does not say. The figures of Nodes leave them out, so they are too low. */
   unlocated: number;
+  /** Pods that ran in the source, and that this run was not handed. */
+  unmatched: number;
 }
 
 export function measure(ledger: Ledger, { prices, recorded }: { prices?: Prices; recorded?: Ledger } = {}): Figures {
@@ -28,7 +30,7 @@ export function measure(ledger: Ledger, { prices, recorded }: { prices?: Prices;
   }
   const nodes = [...ledger.nodes, ...[...unknown].map((name) => ({ name, from: start, labels: {}, allocatable: {} }))];
   return {
-    ...{ start, end, last, unknownNodes: unknown.size },
+    ...{ start, end, last, unknownNodes: unknown.size, unmatched: recorded?.missed ?? 0 },
     unlocated: pods.filter(({ stays }) => stays.some(({ node }) => node === '')).length,
     ...measureNodes({ ...ledger, nodes }, last, prices),
     ...measurePods(ledger, last, recorded),

@@ -10,6 +10,8 @@ export interface Ledger {
   end: number;
   nodes: NodeSpan[];
   pods: LedgerPod[];
+  /** How many Pods ran wholly out of the recorder's sight, as during a gap. They are not among `pods`. */
+  missed?: number;
 }
 
 /** A Node has another span for each return, and for each change of its labels or allocatable. */

@@ -19,6 +19,7 @@ interface Row {
 const FORMS = 'write lines like "m5.xlarge: 0.192", or a CSV file with the columns "instance type" and "hourly price"';
 const TYPE_COLUMNS = [/(instance|machine|node|vm).?(type|size)|api.?name/i, /type|instance|machine|sku|name/i];
 const PRICE_COLUMN = /price|cost|rate|hour|demand|usd|eur\b|\p{Sc}/iu;
+const SUM_ROW = /^((sub|grand )?totals?|sum|average)\b/i;
 const HOURLY = /hour|\bhr?\b/i;
 const NOT_HOURLY = /month|year|annual|week|day|daily|minute|second/i;
 
@@ -124,7 +125,7 @@ function fromTable(file: string, all: Row[]): PriceEntry[] {
   const hasHeader = header !== undefined || !/\d/.test(first.cells[price] ?? '');
   const body = rows
     .slice(rows.indexOf(first) + Number(hasHeader))
-    .filter(({ cells }) => cells.join() !== header?.cells.join());
+    .filter(({ cells }) => cells.join() !== header?.cells.join() && !SUM_ROW.test(cells[type] ?? ''));
   return body.flatMap((row) => {
     // Otherwise 0,192 without quotation marks would cost 0.
     if ((filled(row).at(-1) ?? 0) > (filled(first).at(-1) ?? 0))

@@ -51,6 +51,8 @@ export interface Check {
   limit: number;
   /** How far chance alone may move the figure from the reference's. 0 for an absolute limit. */
   noise: number;
+  /** The noise is an estimate, since one run shows no spread. */
+  isNoiseAssumed: boolean;
   failed: boolean;
 }
 
@@ -98,13 +100,20 @@ export function strandedFor(metric: string, resources: Record<string, { stranded
 export function judge(threshold: Threshold, sample: Sample, reference: number): Check {
   const { text, amount, basis } = threshold;
   const { median, max } = spreadOf(sample.runs.map(rounded));
-  if (basis === 'absolute') return { threshold: text, value: max, limit: amount, noise: 0, failed: max > amount };
+  if (basis === 'absolute')
+    return { threshold: text, value: max, limit: amount, noise: 0, isNoiseAssumed: false, failed: max > amount };
   const limit = rounded(reference + (basis === 'percent' ? (reference * amount) / 100 : amount));
   const failed = median > limit && signBeyondNoise(sample, reference) > 0;
-  return { threshold: text, value: median, limit, noise: noiseOf(sample, reference), failed };
+  const noise = noiseOf(sample, reference);
+  return { threshold: text, value: median, limit, noise, isNoiseAssumed: noise > 0 && sample.runs.length < 2, failed };
 }
 
-export function describeCheck({ threshold, value, limit, noise, failed }: Check, passed = 'passed'): string {
-  const excuse = !failed && value > limit ? `, but within the noise${noise > 0 ? ` of ±${brief(noise)}` : ''}` : '';
+/** The figure is past its limit, and passes only as noise. */
+export const isExcused = ({ failed, value, limit }: Check): boolean => !failed && value > limit;
+
+export function describeCheck(check: Check, passed = 'passed'): string {
+  const { threshold, value, limit, noise, isNoiseAssumed, failed } = check;
+  const size = noise > 0 ? ` of ±${brief(noise)}` : '';
+  const excuse = isExcused(check) ? `, but within the ${isNoiseAssumed ? 'assumed ' : ''}noise${size}` : '';
   return `${failed ? 'FAILED' : passed} ${threshold}: ${figure(value)}, with a limit of ${figure(limit)}${excuse}`;
 }

@@ -1,5 +1,6 @@
 import { messageOf, SyncError } from '../base/errors.ts';
 import { type Figures, measure } from '../compare/figures.ts';
+import { counted, figure } from '../compare/format.ts';
 import type { Ledger } from '../compare/ledger.ts';
 import { type Prices, requirePrices } from '../compare/prices.ts';
 import type { Threshold } from '../compare/thresholds.ts';
@@ -124,7 +125,7 @@ export async function simulate(options: SimulateOptions): Promise<SimulationRepo
   }
   return buildSimulationReport({
     ...{ input: { name: input.name, kind: input.kind }, settings: settingsOf(options, candidates), notes: [...notes] },
-    ...{ whatIfs: whatIfsOf(options), prices, thresholds, recorded: reference, candidates: contenders },
+    ...{ whatIfs: whatIfsOf(options, script), prices, thresholds, recorded: reference, candidates: contenders },
   });
 }
 
@@ -162,9 +163,21 @@ function describeProgress({ at, steps }: { at: number; steps: number }, { record
   return `${steps} events${share <= 100 ? `, ${share}% of the recorded time` : share > 100 ? ', past the end' : ''}`;
 }
 
-function whatIfsOf({ withoutNodes, load }: SimulateOptions): string[] {
+function whatIfsOf({ withoutNodes, load }: SimulateOptions, script: Script): string[] {
   const lost = withoutNodes.map(({ text }) => `without the Nodes of ${text}`);
-  return load === 1 ? lost : [...lost, `at ${load} times the load`];
+  if (load === 1) return lost;
+  // Workloads are added or dropped whole, so with few of them the load may be far from the factor, or as it was.
+  const [has, had] = [withLoad(script.steps(), load, script.resources), script.steps()].map(countWork) as [
+    number,
+    number,
+  ];
+  return [...lost, `at ${load} times the load (${counted(has, 'Pod')} in place of ${figure(had)})`];
+}
+
+function countWork(steps: Iterable<Step>): number {
+  let count = 0;
+  for (const step of steps) if (step.is === 'arrives' && step.traits.role !== 'daemon') count++;
+  return count;
 }
 
 function settingsOf(options: SimulateOptions, candidates: Candidate[]): [string, string][] {

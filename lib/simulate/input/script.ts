@@ -117,7 +117,7 @@ class ScriptWriter {
     const strays = pods.filter(({ role, stays }) => role === 'daemon' && isHomeless(stays[0]?.node)).length;
     if (strays > 0) notes.push(`${strays} DaemonSet and static Pods are left out, as their Nodes are not in the input`);
     return {
-      recorded: { start: this.#start ?? 0, end: this.#end, nodes, pods },
+      recorded: { start: this.#start ?? 0, end: this.#end, nodes, pods, missed: finished.unseen },
       *steps() {
         for (const step of tape) {
           if (step.is === 'arrives') {

@@ -1,9 +1,7 @@
 import type { Figures } from '../../compare/figures.ts';
 import { brief, counted, duration, figure, listed, money, percent } from '../../compare/format.ts';
-import { type Sample, signBeyondNoise } from '../../compare/noise.ts';
-import { spreadOf } from '../../compare/statistics.ts';
 import { middleRun } from './column.ts';
-import { podsLeftOut, sampleOf } from './limits.ts';
+import { backlogOf, fallsBehind, LEFT_OUT, medianOf, signAgainst } from './metrics.ts';
 
 export interface Contender {
   name: string;
@@ -15,7 +13,6 @@ export interface Contender {
   isRuledOut?: boolean;
 }
 
-const LEFT_OUT = 'left-out';
 /** What makes one candidate better than another, in order. Nothing makes up for Pods that do not run. */
 const RANKING = [
   LEFT_OUT,
@@ -27,36 +24,6 @@ const RANKING = [
   'preemptions',
   'partial-gangs',
 ];
-/** A real scheduler takes a moment for each Pod, and a simulated one takes no recorded time. */
-const LEAST_TELLING_WAIT_SECONDS = 10;
-const BACKLOG_SHARE = 0.25;
-/** A smaller difference may be real, but is no reason to choose. */
-const LEAST_TELLING_SHARE = 0.005;
-
-function sample(metric: string, runs: Figures[]): Sample | undefined {
-  return metric === LEFT_OUT ? { runs: runs.map((run) => podsLeftOut(run)) } : sampleOf(metric, runs);
-}
-
-const medianOf = (metric: string, runs: Figures[]): number => spreadOf(sample(metric, runs)?.runs ?? []).median;
-
-/** 1 if `runs` are worse than `reference` in this figure beyond the noise, -1 if they are better, and otherwise 0. */
-export function signAgainst(metric: string, runs: Figures[], reference: Figures[]): number {
-  const [ours, theirs] = [sample(metric, runs), sample(metric, reference)];
-  if (!ours || !theirs) return 0;
-  const [value, base] = [spreadOf(ours.runs).median, spreadOf(theirs.runs).median];
-  if (/^(wait|time)-/.test(metric) && Math.abs(value - base) < LEAST_TELLING_WAIT_SECONDS) return 0;
-  if (/hour|cost|stranded/.test(metric) && Math.abs(value - base) < base * LEAST_TELLING_SHARE) return 0;
-  const sign = signBeyondNoise(ours, base);
-  // Between two candidates, the difference must stand out from the noise of both.
-  return reference.length === 1 || signBeyondNoise(theirs, value) === -sign ? sign : 0;
-}
-
-/** Whether Pods queue for a good part of the recorded time more than in `reference`. Fewer Nodes are then no saving. */
-export function fallsBehind(runs: Figures[], reference: Figures[]): boolean {
-  const { start = 0, end = 0 } = runs[0] ?? {};
-  const longer = medianOf('time-to-schedule', runs) - medianOf('time-to-schedule', reference);
-  return signAgainst('time-to-schedule', runs, reference) > 0 && longer * 1000 > (end - start) * BACKLOG_SHARE;
-}
 
 function rank(first: Contender, second: Contender): number {
   const nodesOf = ({ fit }: Contender): number => fit?.nodes ?? Number.MAX_SAFE_INTEGER;
@@ -88,13 +55,12 @@ function differences({ runs, fit }: Contender, recorded: Figures, currency?: str
     // It would mislead to praise the few Nodes of a cluster that drops its load.
     return `leaves ${counted(out.value, 'Pod')} without a Node, against ${out.base === 0 ? 'none' : figure(out.base)} as recorded`;
   }
-  if (wait && !fit && fallsBehind(runs, [recorded]))
-    return `falls behind the load: the p99 wait rises from ${duration(wait.base)} to ${duration(wait.value)}`;
+  const pool = fit && `${counted(fit.nodes, 'Node')} like ${fit.selector} (the input has ${figure(fit.recorded)})`;
+  const backlog = backlogOf(runs, recorded);
+  if (fallsBehind(runs, [recorded]))
+    return `${pool ? `runs every Pod on ${pool}, but ` : ''}falls behind the load: ${backlog}`;
   const clauses = [
-    fit && {
-      isWorse: false,
-      text: `fits the load on ${counted(fit.nodes, 'Node')} like ${fit.selector} (the input has ${figure(fit.recorded)})`,
-    },
+    pool && { isWorse: false, text: `fits the load on ${pool}` },
     out && { ...out, text: `places ${counted(out.by, 'more Pod')}` },
     nodes &&
       !fit && {
@@ -110,6 +76,7 @@ function differences({ runs, fit }: Contender, recorded: Figures, currency?: str
       ...wait,
       text: `${wait.isWorse ? 'raises' : 'cuts'} the p99 wait from ${duration(wait.base)} to ${duration(wait.value)}`,
     },
+    backlog && { isWorse: true, text: `keeps a Pod waiting for ${duration(medianOf('wait-max', runs))}` },
     preemptions?.isWorse && { ...preemptions, text: `makes ${counted(preemptions.by, 'more preemption')}` },
     gangs?.isWorse && { ...gangs, text: `places ${counted(gangs.value, 'gang')} only in part` },
   ].flatMap((clause) => clause || []);

@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import { brief, duration, figure, percent } from '../../compare/format.ts';
 import { html, type Markup, wholePage } from '../../compare/markup.ts';
 import { bar, colourOf } from './charts.ts';
+import { LEFT_OUT } from './metrics.ts';
 import { chartSection } from './page-charts.ts';
 import { figureSection, groupSection, troubleSection } from './page-tables.ts';
 import { columnsOf, isSnapshot, type SimulationReport } from './report.ts';
@@ -44,7 +45,7 @@ function keyFigures(report: SimulationReport): FigureRow[] {
     hasCost && hasTime && row('Cost', (run) => run.cost, moneyIn(report), 'cost'),
     hasCost && !hasTime && row('Cost for an hour', (run) => run.hourlyCost, moneyIn(report), 'hourly-cost'),
     !hasCost && hasTime && row('Node-hours', (run) => run.nodeHours, brief, 'node-hours'),
-    row('Pods without a Node', ({ unplaced, lost }) => unplaced + lost.preempted + lost.displaced, figure, 'left-out'),
+    row('Pods without a Node', ({ unplaced, lost }) => unplaced + lost.preempted + lost.displaced, figure, LEFT_OUT),
     hasWaits && row('Wait for a Node, p99', (run) => run.waitSeconds.p99, duration, 'time-to-schedule'),
     row('CPU utilisation', (run) => run.resources.cpu?.utilisation, percent),
     row('Memory utilisation', (run) => run.resources.memory?.utilisation, percent),

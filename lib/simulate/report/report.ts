@@ -5,6 +5,7 @@ import type { Check, Threshold } from '../../compare/thresholds.ts';
 import { type Column, columnOf, middleRun } from './column.ts';
 import { type Contender, findingOf, headlineOf, underWhatIfs } from './headline.ts';
 import { judgeRuns, lackOfPrices } from './limits.ts';
+import { backlogOf, isWait } from './metrics.ts';
 
 export interface Simulation {
   input: { name: string; kind: 'recording' | 'dump' | 'cluster' };
@@ -94,7 +95,7 @@ export function buildSimulationReport(simulation: Simulation): SimulationReport 
 
 const isRuledOut = (column?: CandidateColumn): boolean => column?.verdict === 'failed' || column?.verdict === 'unsound';
 
-function notesOf({ recorded, candidates, prices }: Simulation, repeat: number): string[] {
+function notesOf({ recorded, candidates, prices, thresholds }: Simulation, repeat: number): string[] {
   const notes: string[] = [];
   const all = [recorded, ...candidates.flatMap(({ runs }) => runs)];
   if (all.some(({ unpriced }) => unpriced.length > 0))
@@ -109,6 +110,13 @@ function notesOf({ recorded, candidates, prices }: Simulation, repeat: number): 
     );
   if (repeat === 1)
     notes.push('One run shows no noise, so it is taken to be 5% or one Node. Use --repeat 3 to measure it.');
+  if (
+    !thresholds.some(({ metric }) => isWait(metric)) &&
+    candidates.some((it) => it.fit?.nodes && backlogOf(it.runs, recorded))
+  )
+    notes.push(
+      "--fit lets Pods queue for as long as it takes. For a pool that keeps up, add --fail-on 'wait-max>SECONDS'.",
+    );
   for (const { name, runs } of candidates) {
     const { start, end, last } = middleRun(runs);
     if (last - end > (end - start) / 100)

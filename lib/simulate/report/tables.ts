@@ -13,7 +13,7 @@ import {
 import type { Group } from '../../compare/node-figures.ts';
 import { describeCheck } from '../../compare/thresholds.ts';
 import type { Column, RunFigures } from './column.ts';
-import { fallsBehind, signAgainst } from './headline.ts';
+import { fallsBehind, figureOf, LEFT_OUT, signAgainst } from './metrics.ts';
 import { type CandidateColumn, columnsOf, isSnapshot, runsOf, type SimulationReport, type Verdict } from './report.ts';
 
 // The report in words, for the terminal and the page alike.
@@ -50,7 +50,7 @@ export const moneyIn =
 export function rowMaker(report: SimulationReport) {
   const [reference = [], ...runs] = runsOf(report);
   // A candidate that drops or delays load needs less of everything, which is no gain.
-  const dropsLoad = runs.map((it) => signAgainst('left-out', it, reference) > 0 || fallsBehind(it, reference));
+  const dropsLoad = runs.map((it) => signAgainst(LEFT_OUT, it, reference) > 0 || fallsBehind(it, reference));
   return (
     label: string,
     of: (run: RunFigures) => number | null | undefined,
@@ -60,6 +60,8 @@ export function rowMaker(report: SimulationReport) {
     label,
     cells: columnsOf(report).map((column, index): Cell => {
       const [value, min, max] = [column, column.range.min, column.range.max].map(of);
+      // An input that does not say where its Pods ran would seem to have needed no Node.
+      if (metric && index === 0 && figureOf(metric, report.source.recorded) === null) return { text: 'unknown' };
       if (typeof value !== 'number') return { text: value === null ? 'unknown' : '-' };
       const ends = [show(min ?? value), show(max ?? value)];
       const sign = metric && index > 0 ? signAgainst(metric, runs[index - 1] ?? [], reference) : 0;

@@ -26,6 +26,7 @@ test.each([
   ],
   ['p.csv', 'sep=;\nTyp;Preis\nm5.large;0,096 €\ng5.12xlarge;5,672 €\n'],
   ['p.csv', 'Monthly cost,Hourly cost,Name,API Name\n"1,070",0.096,M5 Large,m5.large\n"4,140",5.672,G5,g5.12xlarge\n'],
+  ['p.csv', 'type,price\nm5.large,0.096\nSubtotal,0.096\ng5.12xlarge,5.672\nSubtotal,5.672\nTotal:,5.768\n'],
   ['p.tsv', Buffer.from('\ufefftype\tprice\nm5.large\t0.096\ng5.12xlarge\t5.672\n', 'utf16le')],
 ])('reads %s: %s', async (name, content) =>
   expect(Object.fromEntries((await load(name, content)).hourly)).toEqual({ 'm5.large': 0.096, 'g5.12xlarge': 5.672 }),
