@@ -7,8 +7,9 @@ import { root } from './bundle.ts';
 import type { Files } from './output.ts';
 
 const RELATIVE_IMPORT = /(?:from |import\()['"](\.[^'"]*)\.[jt]s['"]/g;
-/** The client is an ES module, whose types a CommonJS declaration must ask for as such. */
-const CLIENT_IMPORT = /from '@kubernetes\/client-node[^']*'/g;
+/** The public types need a few of the client's models. They are shipped, so that an install needs no client. */
+const MODELS = '@kubernetes/client-node/dist/gen/models';
+const SHIPPED_MODELS = 'client-node/models';
 
 /** The declarations, twice: TypeScript lets a CommonJS project import only types that are CommonJS themselves. */
 export async function declarations(): Promise<Files> {
@@ -20,16 +21,20 @@ export async function declarations(): Promise<Files> {
     const { stdout } = await promisify(execFile)(process.execPath, [tsc, '-p', project, '--outDir', draft]).catch(
       (failure: { stdout: string }) => failure,
     );
-    const files: Files = new Map([['cjs/package.json', '{ "type": "commonjs" }\n']]);
+    const files: Files = new Map([
+      ['cjs/package.json', '{ "type": "commonjs" }\n'],
+      ['CLIENT-NODE-LICENSE.txt', await readFile(join(root, 'node_modules/@kubernetes/client-node/LICENSE'), 'utf8')],
+    ]);
     const needed = new Set(['lib/index', 'infra/index']);
     for (const name of needed) {
-      const text = await readFile(join(draft, `${name}.d.ts`), 'utf8').catch(() => {
+      const isModel = name.startsWith(SHIPPED_MODELS);
+      const file = isModel ? join(root, 'node_modules', MODELS, posix.basename(name)) : join(draft, name);
+      const written = await readFile(`${file}.d.ts`, 'utf8').catch(() => {
         throw new Error(`tsc made no declarations for ${name}.ts\n${stdout}`);
       });
+      const text = written.replaceAll(MODELS, posix.relative(posix.dirname(name), SHIPPED_MODELS));
       for (const [, path = ''] of text.matchAll(RELATIVE_IMPORT)) needed.add(posix.join(name, '..', path));
-      files
-        .set(`esm/${name}.d.ts`, text)
-        .set(`cjs/${name}.d.ts`, text.replace(CLIENT_IMPORT, "$& with { 'resolution-mode': 'import' }"));
+      files.set(`esm/${name}.d.ts`, text).set(`cjs/${name}.d.ts`, text);
     }
     return files;
   } finally {

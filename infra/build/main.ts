@@ -42,31 +42,22 @@ async function withData(options: BuildOptions): Promise<Files> {
 }
 
 /**
- * What an install brings. The AWS SDK is bundled instead: its packages ask for each other by open ranges, so even an
- * exact version of a client would install a core that has dropped Node 20.
+ * What an install brings: esbuild for its program, and zod for its types. All else is bundled. Packages ask for each
+ * other by open ranges, so even an exact version of an AWS client would install a core that has dropped Node 20.
  */
-const installed = Object.keys(JSON.parse(await readFile(join(root, 'package.json'), 'utf8')).dependencies);
+const { dependencies, peerDependencies } = JSON.parse(await readFile(join(root, 'package.json'), 'utf8'));
+const external = Object.keys({ ...dependencies, ...peerDependencies });
 
-const construct: BuildOptions = { entryPoints: { index: 'infra/index.ts' }, packages: 'external' };
+const library: BuildOptions = { external, splitting: true, banner: { js: REQUIRE_BANNER } };
+const construct: BuildOptions = { entryPoints: { index: 'infra/index.ts' }, external };
 
 /** What makes each folder of dist/. */
 const targets: Record<string, () => Promise<Files>> = {
   'functions/dispatcher': () => functionBundle('dispatcher'),
   'functions/worker': () => functionBundle('worker'),
-  checker: () => bundle({ entryPoints: { index: 'infra/checker.ts' }, packages: 'external', splitting: true }),
-  cli: () =>
-    withData({
-      ...standalone,
-      entryPoints: { main: 'lib/cli/main.ts' },
-      external: ['@grpc/*', '@bufbuild/*', 'esbuild'],
-    }),
-  library: () =>
-    withData({
-      entryPoints: { index: 'lib/index.ts' },
-      external: installed,
-      splitting: true,
-      banner: { js: REQUIRE_BANNER },
-    }),
+  checker: () => bundle({ ...library, entryPoints: { index: 'infra/checker.ts' } }),
+  cli: () => withData({ ...standalone, entryPoints: { main: 'lib/cli/main.ts' }, external: ['esbuild'] }),
+  library: () => withData({ ...library, entryPoints: { index: 'lib/index.ts' } }),
   cdk: async () =>
     new Map([
       ...(await bundle({ ...construct, splitting: true })),

@@ -133,7 +133,7 @@ describe.each([
       load('KubeSyncer', 'kube-syncer/cdk'),
       `const app = new App({ outdir: '${extension}.out' });`,
       `const plugins = [{ module: 'teams.ts' }];`,
-      `new KubeSyncer(new Stack(app, 'S'), 'Syncer', { syncs: [{ name: 'a', source: { eks: 'a' }, target: { eks: 'b' }, allowLiveTarget: true, plugins }] });`,
+      `new KubeSyncer(new Stack(app, 'S'), 'Syncer', { syncs: [{ name: 'a', source: { eks: 'a' }, target: { eks: 'b' }, allowLiveTarget: true, plugins, select: { where: 'true' } }] });`,
       'app.synth();',
       'console.log(typeof loadConfig);',
     ];
@@ -151,8 +151,13 @@ describe.each([
       new KubeSyncer(new Stack(), 'A', { syncs: [{ ...sync, profile: 'mirror' }] });
       // @ts-expect-error
       new KubeSyncer(new Stack(), 'B', { syncs: [{ ...sync, profile: 'other' }] });`;
-    write('typed.mts', code);
-    write('typed.cts', code);
+    // With `skipLibCheck`, a type whose import is missing would silently be `any`.
+    const plugin = `
+      import type { KubeObject } from 'kube-syncer';
+      // @ts-expect-error
+      export const uid: number | undefined = ({} as KubeObject).metadata.ownerReferences?.[0]?.uid;`;
+    write('typed.mts', code + plugin);
+    write('typed.cts', code + plugin);
     const options = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'node16'];
     expect(await inProject(process.execPath, TSC, ...options, 'typed.mts', 'typed.cts', 'teams.ts')).toBe('');
   });
