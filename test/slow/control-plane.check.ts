@@ -64,10 +64,9 @@ test('one control plane serves candidate after candidate, each from an empty clu
     await plane.startScheduler(candidate);
     const spec = { containers: [container({ cpu: '2', memory: '8Gi' })] };
     await api.createAll(pod('shop/a', { spec }), pod('shop/b', { spec }));
-    await eventually(async () =>
-      expect(await plane.schedulerMetrics()).toMatch(/^scheduler_schedule_attempts_total.*"scheduled"} 2$/m),
-    );
-    const nodes = new Set((await api.list('/api/v1/pods')).map(({ spec }) => spec.nodeName)).size;
+    const chosen = async () => (await api.list('/api/v1/pods')).map(({ spec }) => spec.nodeName);
+    await eventually(async () => expect(await chosen()).toEqual([expect.any(String), expect.any(String)]));
+    const nodes = new Set(await chosen()).size;
     runs.push({ endpoint, nodes, minor: (await api.get('/version')).minor });
   }
   expect(runs).toMatchObject([{ nodes: 2 }, { nodes: 1, endpoint: runs[0].endpoint }, { nodes: 1, minor: '31' }]);

@@ -9,7 +9,7 @@ import {
 } from '../../simulate/control-plane/candidates.ts';
 import { ControlPlane } from '../../simulate/control-plane/control-plane.ts';
 import { SandboxFile } from '../../simulate/control-plane/sandbox-file.ts';
-import { shellWord, withHelp } from '../flags.ts';
+import { collect, shellWord, withHelp } from '../flags.ts';
 import { print, printJson, warn } from '../output.ts';
 import { interruption } from '../terminal.ts';
 
@@ -38,10 +38,7 @@ Exit codes:
   2  a usage error, a bad scheduler config, or a server that ended by itself`,
   })
     .requiredOption('--kubeconfig <file>', "a new file, for the cluster's kubeconfig")
-    .option('--scheduler <scheduler>', 'the scheduler to run (default: default)', (text, texts: string[] = []) => [
-      ...texts,
-      text,
-    ])
+    .option('--scheduler <scheduler>', 'the scheduler to run (default: default)', collect)
     .action(sandbox);
 }
 

@@ -1,7 +1,8 @@
 import type { ClusterAccess } from '../../kube/credentials/access.ts';
 import type { Key } from '../../kube/objects.ts';
 import { ApiServer } from './api-server.ts';
-import { type Candidate, Scheduler, type SchedulerOptions } from './scheduler.ts';
+import type { Daemon } from './process.ts';
+import { type Candidate, type SchedulerOptions, startScheduler } from './scheduler.ts';
 import { Site } from './site.ts';
 
 export interface PlaneOptions {
@@ -16,7 +17,7 @@ export class ControlPlane {
   readonly #site: Site;
   readonly #options: PlaneOptions;
   #server: ApiServer | undefined;
-  #scheduler: Scheduler | undefined;
+  #scheduler: Daemon | undefined;
   readonly #died = new AbortController();
 
   /** An empty cluster of the candidate's version. It has no scheduler until `startScheduler`. */
@@ -64,19 +65,13 @@ export class ControlPlane {
   /** Replaces any that runs. Resolves once the scheduler has read the cluster. */
   async startScheduler(candidate: Candidate, options: Omit<SchedulerOptions, 'signal'> = {}): Promise<void> {
     await this.stopScheduler();
-    this.#scheduler = await Scheduler.start(candidate, this.#site, this.#url, { ...options, signal: this.#cancelled });
-    this.#watch(this.#scheduler.daemon.died);
+    this.#scheduler = await startScheduler(candidate, this.#site, this.#url, { ...options, signal: this.#cancelled });
+    this.#watch(this.#scheduler.died);
   }
 
   async stopScheduler(): Promise<void> {
     await this.#scheduler?.stop();
     this.#scheduler = undefined;
-  }
-
-  /** In Prometheus' text format. */
-  async schedulerMetrics(): Promise<string> {
-    if (!this.#scheduler) throw new Error('no scheduler is running');
-    return this.#scheduler.metrics();
   }
 
   /** Deletes a Pod in etcd itself. The API server would first read it, and then write it once more as terminating. */

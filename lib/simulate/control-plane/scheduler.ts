@@ -5,7 +5,7 @@ import type { Binaries } from './binaries.ts';
 import { serverEnv, servingFlags } from './flags.ts';
 import { causeIn, Daemon, despitePortRaces, freePort, runToEnd } from './process.ts';
 import { connectedTo } from './scheduler-config.ts';
-import type { Connection, Site } from './site.ts';
+import type { Site } from './site.ts';
 import { featureFlags } from './tuning.ts';
 
 /** A scheduler to try: its config, and the programs to run it with. */
@@ -61,43 +61,23 @@ export async function versionOf(scheduler: string, signal?: AbortSignal): Promis
   return /^Kubernetes (v\S+)/m.exec(output)?.[1];
 }
 
-export class Scheduler {
-  readonly daemon: Daemon;
-  readonly #connection: Connection;
-
-  /** Resolves once the scheduler has read the cluster at `url`. */
-  static async start(
-    candidate: Candidate,
-    site: Site,
-    url: string,
-    { flags = [], onLog, signal }: SchedulerOptions,
-  ): Promise<Scheduler> {
-    const { args, env } = await commandFor(candidate, site, url, signal);
-    const options = { logFile: site.path('scheduler.log'), env, onLog, label: `the scheduler ${candidate.name}` };
-    return despitePortRaces(async () => {
-      const port = await freePort();
-      const serving = servingFlags((name) => site.path(name), port);
-      const daemon = new Daemon(candidate.binaries.scheduler, [...args, ...serving, ...flags], options);
-      const connection = site.connect('local scheduler', `https://127.0.0.1:${port}`);
-      // Before 1.31 there is no /readyz.
-      const isReady = async () => (await unlessCode(connection.ask('/readyz'), 404)) ?? connection.ask('/healthz');
-      await daemon.ready(isReady, signal);
-      return new Scheduler(daemon, connection);
-    });
-  }
-
-  private constructor(daemon: Daemon, connection: Connection) {
-    this.daemon = daemon;
-    this.#connection = connection;
-  }
-
-  /** In Prometheus' text format. */
-  metrics(): Promise<string> {
-    return this.#connection.ask('/metrics');
-  }
-
-  async stop(): Promise<void> {
-    this.#connection.close();
-    await this.daemon.stop();
-  }
+/** Resolves once the scheduler has read the cluster at `url`. */
+export async function startScheduler(
+  candidate: Candidate,
+  site: Site,
+  url: string,
+  { flags = [], onLog, signal }: SchedulerOptions,
+): Promise<Daemon> {
+  const { args, env } = await commandFor(candidate, site, url, signal);
+  const options = { logFile: site.path('scheduler.log'), env, onLog, label: `the scheduler ${candidate.name}` };
+  return despitePortRaces(async () => {
+    const port = await freePort();
+    const serving = servingFlags((name) => site.path(name), port);
+    const daemon = new Daemon(candidate.binaries.scheduler, [...args, ...serving, ...flags], options);
+    const connection = site.connect('local scheduler', `https://127.0.0.1:${port}`);
+    // Before 1.31 there is no /readyz.
+    const isReady = async () => (await unlessCode(connection.ask('/readyz'), 404)) ?? connection.ask('/healthz');
+    await daemon.ready(isReady, signal).finally(() => connection.close());
+    return daemon;
+  });
 }

@@ -1,5 +1,6 @@
 import type { KubeObject } from '../../kube/objects.ts';
 import { podSpec } from '../../profiles/common/pod-types.ts';
+import { PATIENCE_MS } from '../target/activity.ts';
 import type { Copy } from '../target/pods.ts';
 import type { Target } from '../target/target.ts';
 import type { Pod } from './pod.ts';
@@ -33,7 +34,7 @@ export class Offers {
     this.waiting.remove(pod);
     pod.entry.outcome = 'unanswered';
     pod.entry.reason = this.#silent.has(name)
-      ? `the scheduler ${name} gave no answer in ${this.target.activity.patienceMs / 1000} s`
+      ? `the scheduler ${name} gave no answer in ${this.#patienceWith(pod) / 1000} s`
       : `no scheduler is named ${name}`;
   }
 
@@ -61,9 +62,8 @@ export class Offers {
 
   async decide(pod: Pod, copy: Copy, at: number): Promise<'hindered' | undefined> {
     const { activity, pods } = this.target;
-    if (!(await activity.until(() => isDecided(copy) || this.#silent.has(schedulerOf(pod)))) || !isDecided(copy)) {
-      return this.#abandon([[pod, copy]]);
-    }
+    await activity.until(() => isDecided(copy) || this.#silent.has(schedulerOf(pod)), this.#patienceWith(pod));
+    if (!isDecided(copy)) return this.#abandon([[pod, copy]]);
     if (copy.nominated && !this.target.preemptsAtOnce) await this.#awaitPreemption([copy], at);
     const message = copy.refusal ?? '';
     const isWithdrawn = await pods.withdraw(copy);
@@ -118,6 +118,10 @@ export class Offers {
     }
     if (await this.#evictVictims(at)) this.waiting.retry(left);
     else if (left.length > 0) this.waiting.refuse(left, parseRefusal(message));
+  }
+
+  #patienceWith(pod: Pod): number {
+    return this.target.options.patienceMs?.get(schedulerOf(pod)) ?? PATIENCE_MS;
   }
 
   async #supplyVolumes(copy: Copy, claims: string[]): Promise<void> {

@@ -4,6 +4,8 @@ import { SyncError } from '../../base/errors.ts';
 import type { Cluster, WatchEvent } from '../../kube/api.ts';
 import type { Resource } from '../../kube/objects.ts';
 
+/** How long the scheduler and the API server may both be silent before they are given up on. */
+export const PATIENCE_MS = 30_000;
 const TICK_MS = 250;
 const WATCH_SECONDS = 3600;
 
@@ -17,10 +19,7 @@ export class Activity {
   #ticks = 0;
   #lastNews = 0;
 
-  constructor(
-    signals: AbortSignal[],
-    readonly patienceMs: number,
-  ) {
+  constructor(signals: AbortSignal[]) {
     this.signal = AbortSignal.any([this.#over.signal, ...signals]);
     // Each wait listens to it.
     setMaxListeners(0, this.signal);
@@ -37,9 +36,9 @@ export class Activity {
   }
 
   /** False if nothing at all has happened for as long as the patience lasts. */
-  async until(condition: () => boolean): Promise<boolean> {
+  async until(condition: () => boolean, patienceMs = PATIENCE_MS): Promise<boolean> {
     const since = this.#ticks;
-    const isQuiet = (): boolean => (this.#ticks - Math.max(since, this.#lastNews)) * TICK_MS > this.patienceMs;
+    const isQuiet = (): boolean => (this.#ticks - Math.max(since, this.#lastNews)) * TICK_MS > patienceMs;
     await this.#conditions.until(() => condition() || isQuiet(), this.signal);
     this.signal.throwIfAborted();
     return condition();
@@ -50,7 +49,7 @@ export class Activity {
     if (await this.until(condition)) return;
     throw new SyncError({
       object: 'the scheduler',
-      cause: `in ${this.patienceMs / 1000} s it did not log that it saw ${what}, so the clock cannot move on`,
+      cause: `in ${PATIENCE_MS / 1000} s it did not log that it saw ${what}, so the clock cannot move on`,
       remedy: 'check that it is kube-scheduler or built on it, and that the machine is not overloaded',
     });
   }

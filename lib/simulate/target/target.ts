@@ -11,8 +11,6 @@ import { TargetPods } from './pods.ts';
 import { GANG_LOG_FLAGS, LOG_FLAGS, parseLogLine } from './scheduler-log.ts';
 import { Volumes } from './volumes.ts';
 
-/** How long the scheduler and the API server may both be silent before they are given up on. */
-const PATIENCE_MS = 30_000;
 const ASYNC_PREEMPTION = 'SchedulerAsyncPreemption';
 
 export interface TargetOptions {
@@ -21,7 +19,8 @@ export interface TargetOptions {
   candidate: Candidate;
   /** The candidate has a binary of its own, whose plugins may know any kind of gang. */
   isOwnBuild?: boolean;
-  patienceMs?: number;
+  /** By `schedulerName`, how long to wait for a verdict, if not as long as for all else. */
+  patienceMs?: Map<string, number>;
   signal?: AbortSignal;
   onNote(text: string): void;
 }
@@ -39,10 +38,10 @@ export class Target {
   readonly #client: NotingClient;
 
   constructor(readonly options: TargetOptions) {
-    const { plane, signal, onNote, patienceMs = PATIENCE_MS } = options;
+    const { plane, signal, onNote } = options;
     const client = new NotingClient(plane.access, { side: 'target' });
     this.#client = client;
-    this.activity = new Activity(signal ? [signal, plane.died] : [plane.died], patienceMs);
+    this.activity = new Activity(signal ? [signal, plane.died] : [plane.died]);
     this.objects = new TargetObjects(client, this.activity, onNote);
     this.pods = new TargetPods(client, this.activity, this.objects, (key) => plane.erasePod(key));
     this.volumes = new Volumes(client, this.objects, this.activity);

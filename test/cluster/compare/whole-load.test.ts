@@ -15,10 +15,10 @@ const agent = (name: string, on: string, cpu = '1') => {
   return podOfSize(`shop/${name}`, cpu, { affinity }, { ownerReferences });
 };
 
-async function setUp(nodes: Json[], keys: Json = {}) {
+async function setUp(nodes: Json[], keys: Json = {}, { hasScheduler = true } = {}) {
   await Promise.all([
     source.createAll(namespaceForPods('shop')),
-    target.startScheduler(),
+    hasScheduler && target.startScheduler(),
     ...nodes.map((it) => source.createNode(it)),
   ]);
   const sync = syncBetween(source, target, { placement: 'reschedule', ...keys });
@@ -29,7 +29,10 @@ async function setUp(nodes: Json[], keys: Json = {}) {
   return { sync, compare };
 }
 
-/** Waits until the scheduler has bound or turned away each of so many Pods. */
+/**
+ * Waits until the scheduler has bound or turned away each of so many Pods. It also turns a Pod away before it has seen
+ * the Nodes, so a Pod that must be bound needs `nodeOf`.
+ */
 const judged = (count: number) =>
   soon(async () => {
     const pods = await target.list('/api/v1/namespaces/shop/pods');
@@ -42,9 +45,9 @@ const judged = (count: number) =>
 
 test('a DaemonSet Pod that finds no room counts, and stops a pass', async () => {
   const { sync, compare } = await setUp([smallNode('n1')]);
-  await createBound(source, podOfSize('shop/web', '4'), 'n1');
+  const web = await createBound(source, podOfSize('shop/web', '4'), 'n1');
   await sync.during(async () => {
-    await judged(1);
+    await nodeOf(target, web);
     await createBound(source, agent('agent', 'n1'), 'n1');
     await judged(2);
   });
@@ -59,12 +62,12 @@ test('a DaemonSet Pod that finds no room counts, and stops a pass', async () => 
 
 test('a preemption that is half done gives no verdict', async () => {
   const { sync, compare } = await setUp([smallNode('n1')]);
-  await createBound(source, podOfSize('shop/web', '4'), 'n1');
+  const web = await createBound(source, podOfSize('shop/web', '4'), 'n1');
   await sync.inStep();
-  await judged(1);
+  await nodeOf(target, web);
   // It comes while no sync runs, as after `run --once`, so nothing ends the victim or brings it back.
   await target.create(podOfSize('shop/urgent', '4', { priorityClassName: 'system-node-critical' }));
-  await soon(async () => Boolean((await target.get(podOfSize('shop/web', '4'))).metadata.deletionTimestamp));
+  await soon(async () => Boolean((await target.get(web)).metadata.deletionTimestamp));
   expect(await compare('nodes>+0,unschedulable>+0')).toMatchObject({
     code: 2,
     stderr: expect.stringContaining('no verdict yet on 1 of the Pods'),
@@ -95,7 +98,7 @@ test('Pods that a quota refused are counted, and no gate passes on the rest', as
   );
   for (const i of [0, 1, 2, 3]) await createBound(source, podOfSize(`shop/web-${i}`, '1'), `n${1 + (i % 2)}`);
   await sync.once();
-  await judged(2);
+  for (const copy of await target.list('/api/v1/namespaces/shop/pods')) await nodeOf(target, copy);
   const [nodes, unschedulable, allowed, stateless] = await Promise.all([
     compare('nodes>2'),
     compare('unschedulable>+0'),
@@ -132,7 +135,7 @@ test('Pods that finished or left before the last instant are part of the verdict
   await sync.during(async () => {
     for (const [i, job] of jobs.entries()) {
       await createBound(source, job, `n${1 + (i % 3)}`);
-      await judged(i + 1);
+      await (i < 3 ? nodeOf(target, job) : judged(i + 1));
     }
     // Neither of these two has found room in the target.
     await source.patchStatus(jobs[4], { phase: 'Succeeded' });
@@ -162,6 +165,7 @@ test('a Pod that the source bound and deleted between two runs ran there, and on
   const [large, other] = [podOfSize('shop/large', '5'), podOfSize('shop/other', '1')];
   await source.createAll(podOfSize('shop/web', '1'), large, other);
   await sync.inStep();
+  await nodeOf(target, podOfSize('shop/web', '1'));
   await judged(2);
   await source.bind(large, 'elsewhere');
   await source.bind(podOfSize('shop/web', '1'), 'n1');
@@ -176,8 +180,15 @@ test('a Pod that the source bound and deleted between two runs ran there, and on
 
 test('a difference of one node in four is shown as noise, and fails no gate', async () => {
   const full = [1, 2, 3].map((i) => smallNode(`full-${i}`));
-  const { sync, compare } = await setUp([...full, smallNode('n1'), smallNode('n2')], { placement: 'baseline' });
+  const { sync, compare } = await setUp(
+    [...full, smallNode('n1'), smallNode('n2')],
+    { placement: 'baseline' },
+    { hasScheduler: false },
+  );
   for (const { metadata } of full) await createBound(source, podOfSize(`shop/on-${metadata.name}`, '4'), metadata.name);
+  await sync.inStep();
+  // Started now, it knows every Node and its load before it places a Pod.
+  await target.startScheduler();
   await sync.during(async () => {
     for (const name of ['shop/first', 'shop/second'])
       await nodeOf(target, await createBound(source, podOfSize(name, '1'), 'n1'));

@@ -287,7 +287,8 @@ test('the ledger is what a watch on the target shows, and a long queue costs few
 test('a scheduler that never answers is given up on once, and the others go on', async () => {
   const haunted = (name: string) => sized(name, 1, { spec: { schedulerName: 'ghost' } });
   const trace = new Trace(machine('n1')).add(1, haunted('a')).add(2, haunted('b')).add(3, sized('c', 1));
-  const { ledger } = await run(trace, { schedulerNames: ['default-scheduler', 'ghost'], patienceMs: 3000 });
+  const patienceMs = new Map([['ghost', 250]]);
+  const { ledger } = await run(trace, { schedulerNames: ['default-scheduler', 'ghost'], patienceMs });
   expect(storyOf(ledger)).toEqual({ a: 'unanswered', b: 'unanswered', c: 'n1 3-' });
   expect(ledger.pods[0].reason).toMatch(/ghost gave no answer/);
 });
