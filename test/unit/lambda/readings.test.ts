@@ -58,4 +58,8 @@ test("a standby's problems are a reading once it has checked itself, and end wit
     4,
     0,
   ]);
+  const shared = (control: object) => sharedReadings([report('a', {}, control, checked), report('b', {})], [], NOW);
+  expect([{}, { paused: true }, { promotedAt: 1 }].map((control) => shared(control).ReadinessProblems)).toEqual([
+    4, 0, 0,
+  ]);
 });
