@@ -70,8 +70,10 @@ export async function rbacFor(
   const setup = await planSetup(sync, sides, saved);
   if (!setup) throw (sides[side] as { error: unknown }).error;
   for (const [name, attempt] of Object.entries(sides)) {
-    if ('error' in attempt)
-      onNote(`the ${name} is taken to serve the same kinds as the other cluster: ${messageOf(attempt.error)}`);
+    if (!('error' in attempt)) continue;
+    // RBAC is needed before the Pod exists, so there is nothing to mend.
+    const why = 'inCluster' in sync[name as Side] ? 'only its Pod can reach it' : messageOf(attempt.error);
+    onNote(`the ${name} is taken to serve the same kinds as the other cluster: ${why}`);
   }
   const objects = rbacObjects(sync.name, side, neededPermissions(setup, side, state), subjects);
   return subjects.length > 0 ? objects : objects.filter(({ kind }) => !kind.endsWith('Binding'));

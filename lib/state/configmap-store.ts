@@ -160,7 +160,7 @@ export class ConfigMapStore implements Store {
     if (hasCode(error, 403) && / cannot \w+ resource /.test(error.message))
       return refused('check that the namespace exists, and apply what "kube-syncer rbac --side target" prints');
     if (hasCode(error, 422) && error.message.includes('immutable'))
-      return refused('delete that ConfigMap, which someone has made immutable; the sync makes a new one');
+      return refused('delete that ConfigMap, which someone has made immutable, and start the sync again');
     if (hasCode(error, 400, 403, 422))
       return refused(`let ConfigMaps be written in ${this.#namespace}, or name another namespace`);
     const advice = 'If it lasts, check that the target is running and can be reached from here';

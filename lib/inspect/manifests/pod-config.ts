@@ -1,11 +1,14 @@
+import { existsSync } from 'node:fs';
 import { basename, delimiter, posix } from 'node:path';
 import { stringify } from 'yaml';
+import { groupBy } from '../../base/collections.ts';
 import { messageOf, SyncError } from '../../base/errors.ts';
+import { printable } from '../../base/text.ts';
 import { parseUrl } from '../../base/url.ts';
 import type { ConfigInput, SyncInput } from '../../config/schema.ts';
 import type { PluginConfig } from '../../config/selection-schema.ts';
 import type { SourceRef, SyncConfig } from '../../config/types.ts';
-import { kubeconfigFiles } from '../../kube/credentials/kubeconfig-file.ts';
+import { chooseContext, kubeconfigFiles, readKubeconfig } from '../../kube/credentials/kubeconfig-file.ts';
 import { compileModule } from '../../plugins/module.ts';
 
 export const CONFIG_FOLDER = '/etc/kube-syncer';
@@ -16,7 +19,7 @@ export const SECRET_FOLDER = '/var/run/kube-syncer';
 export interface PodConfig {
   /** The config and its plugins' code, by file name. They go into a ConfigMap. */
   files: Record<string, string>;
-  /** Files that may hold credentials: each one's path on this machine, by its key in a Secret. They are never read. */
+  /** Files that may hold credentials: each one's path on this machine, by its key in a Secret. They are never printed. */
   secrets: Map<string, string>;
 }
 
@@ -54,6 +57,7 @@ export async function podConfig(input: ConfigInput, syncs: SyncConfig[], state: 
     return { ...config, name: name ?? basename(module), module: posix.join(CONFIG_FOLDER, file) };
   }
 
+  await refuseSpareCredentials(syncs);
   const moved: SyncInput[] = [];
   for (const sync of syncs) {
     refuseLocal(sync);
@@ -74,6 +78,26 @@ function unusedKey(name: string, taken: string[]): string {
   let unused = key;
   for (let number = 2; taken.includes(unused); number++) unused = `${number}-${key}`;
   return unused;
+}
+
+/** A kubeconfig goes into the Secret whole, and a person's own holds a login for every cluster that they work with. */
+async function refuseSpareCredentials(syncs: SyncConfig[]): Promise<void> {
+  const refs = syncs.flatMap(({ source, target }) => [source, target]).filter((ref) => 'kubeconfig' in ref);
+  for (const [path, sharing] of groupBy(refs, ({ kubeconfig }) => kubeconfig)) {
+    // The Secret may be made on another machine.
+    if (!kubeconfigFiles(path).some((file) => existsSync(file))) continue;
+    const kubeconfig = await readKubeconfig(path);
+    const used = sharing.map(({ context }) => chooseContext(kubeconfig, context).user);
+    const spare = [...kubeconfig.user].filter(([, user]) => !used.includes(user)).map(([name]) => name);
+    if (spare.length === 0) continue;
+    throw new SyncError({
+      object: kubeconfig.origin,
+      cause: printable(
+        `it also holds logins that no sync uses (${spare.join(', ')}), which must not go into the cluster`,
+      ),
+      remedy: 'name a file such as "kubectl config view --minify --flatten --context NAME" prints',
+    });
+  }
 }
 
 /** Refuses what only this machine has, and what would put a credential into the ConfigMap. */

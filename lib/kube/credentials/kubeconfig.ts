@@ -70,7 +70,8 @@ export async function inClusterAccess(env = process.env, folder = SERVICE_ACCOUN
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = '443' } = env;
   if (!host) {
     const cause = 'this is not a Pod: KUBERNETES_SERVICE_HOST is not set';
-    throw new SyncError({ object: origin, cause, remedy: 'give a kubeconfig instead' });
+    const remedy = 'run the command in the Pod, as with "kubectl exec", or give a kubeconfig instead';
+    throw new SyncError({ object: origin, cause, remedy });
   }
   const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
   const file = join(folder, 'token');

@@ -49,6 +49,23 @@ test("a namespace of one's own is left as it is, and the notes fit the cluster a
   expect(stderr).toContain('Add --server-side');
 });
 
+test("a kubeconfig that holds other clusters' logins is not sent into the cluster", async () => {
+  const sideOf = (context: string) => ({ kubeconfig: 'config', context });
+  const cli = project({ ...sync, source: sideOf('east'), target: sideOf('west') });
+  const withContexts = (...names: string[]) => {
+    const contexts = names.map((name) => ({ name, context: { cluster: name, user: name } }));
+    const clusters = names.map((name) => ({ name, cluster: { server: 'https://127.0.0.1:1' } }));
+    const users = names.map((name) => ({ name, user: { token: 'hunter2' } }));
+    writeFileSync(join(cli.cwd, 'config'), JSON.stringify({ contexts, clusters, users }));
+    return cli.run('manifests', ...IMAGE);
+  };
+  expect(await withContexts('east', 'west')).toMatchObject({ code: 0 });
+  const { code, stdout, stderr } = await withContexts('east', 'west', 'payments');
+  expect({ code, stdout }).toEqual({ code: 2, stdout: '' });
+  expect(stderr).toMatch(/logins that no sync uses \(payments\).*--minify/);
+  expect(stderr).not.toContain('hunter2');
+});
+
 test.each([
   [{ state: 'here', syncs: [sync] }, IMAGE, /it is a folder.*configmap:\/\/kube-syncer/],
   [{ syncs: [{ ...sync, source: { file: 'dump.json' } }] }, IMAGE, /source\.file: a Pod cannot read it/],
