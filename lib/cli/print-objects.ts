@@ -22,10 +22,14 @@ function yamlOf(object: KubeObject): string {
 }
 
 /** Prints objects for `kubectl apply -f -`: as YAML documents, or as one List in JSON. */
-export function printObjects(items: KubeObject[], { json }: { json?: boolean }): void {
+export function printObjects(
+  items: KubeObject[],
+  { json }: { json?: boolean },
+  comments?: Map<KubeObject, string>,
+): void {
   if (json) return void printJson({ apiVersion: 'v1', kind: 'List', items });
   // Nothing is written until all is ready, so that a failure leaves no part for kubectl to apply.
-  const documents = items.map(yamlOf);
+  const documents = items.map((item) => (comments?.has(item) ? `# ${comments.get(item)}\n` : '') + yamlOf(item));
   for (const [index, text] of documents.entries()) {
     if (index > 0) print('---');
     print(...text.slice(0, -1).split('\n'));

@@ -28,11 +28,13 @@ function pinsOf(pod: KubeObject): ManagedFieldsEntry[] {
 }
 
 function choicesOf({ metadata }: KubeObject, isRedacted: boolean): ManagedFieldsEntry[] {
-  return (metadata.managedFields ?? []).flatMap((entry) => {
+  return (metadata.managedFields ?? []).flatMap((entry): ManagedFieldsEntry[] => {
     const { 'f:metadata': owned = {}, 'f:status': _status, ...fieldsV1 } = entry.fieldsV1 ?? {};
     const { 'f:annotations': _annotations, ...harmless } = owned as JsonObject;
     const shown = isRedacted ? harmless : (owned as JsonObject);
     if (Object.keys(shown).length > 0) fieldsV1['f:metadata'] = shown;
-    return Object.keys(fieldsV1).length > 0 ? [{ ...entry, fieldsV1 }] : [];
+    if (Object.keys(fieldsV1).length > 0) return [{ ...entry, fieldsV1 }];
+    // That a manager writes the status is what tells a controller from a person's tool.
+    return entry.subresource === 'status' ? [{ ...entry, time: undefined, fieldsV1: undefined }] : [];
   });
 }

@@ -11,7 +11,6 @@ export class SpanLog {
   lacksHeader = false;
   /** By their start. A later mark has the last word on a span. */
   readonly #spans = new Map<string, Span>();
-  #firstTime?: number;
   #hasMarks = false;
   #inSnapshot = true;
   #snapshotEnd?: string;
@@ -20,13 +19,12 @@ export class SpanLog {
     return [...this.#spans.values()];
   }
 
-  /** True where the line is part of the first snapshot, and so tells of no change. */
-  enter(line: RecordedEvent): boolean {
+  /** True where the line is part of the first snapshot, and so tells of no change. Only our own lines say so themselves. */
+  enter(line: RecordedEvent & { inSnapshot?: boolean }): boolean {
     const { time, kubeSyncer: { header, mark, cursors, endsSnapshot } = {} } = line;
     this.header = header ?? this.header;
     this.lacksHeader ||= !this.header && line.kubeSyncer !== undefined;
-    this.#firstTime ??= Date.parse(time);
-    const inSnapshot = this.#inSnapshot && this.#isSnapshot(line);
+    const inSnapshot = this.#inSnapshot && (line.inSnapshot ?? line.kubeSyncer?.snapshot === true);
     if (inSnapshot) this.#snapshotEnd = time;
     this.#inSnapshot = inSnapshot && !endsSnapshot;
     this.endsInBatch = this.header !== undefined && !cursors && !mark;
@@ -47,11 +45,8 @@ export class SpanLog {
     if (this.header && this.#inSnapshot) return;
     if (this.#inSnapshot) this.#spans.clear();
     this.#snapshotEnd ??= time;
-    this.#spans.set(this.#snapshotEnd, { from: this.#snapshotEnd, until: time, assumed: true });
-  }
-
-  #isSnapshot({ event, resource, kubeSyncer }: RecordedEvent): boolean {
-    if (this.header) return kubeSyncer?.snapshot === true;
-    return event === 'Add' && Date.parse(resource.metadata.creationTimestamp ?? '') <= (this.#firstTime ?? 0);
+    // A change from during the first lists comes after them, with its earlier time.
+    const until = Date.parse(time) < Date.parse(this.#snapshotEnd) ? this.#snapshotEnd : time;
+    this.#spans.set(this.#snapshotEnd, { from: this.#snapshotEnd, until, assumed: true });
   }
 }

@@ -2,6 +2,7 @@ import { SyncError } from '../base/errors.ts';
 import { BEGINNING, HEARTBEAT, missingSegment, readNote, type Start, startsIn } from '../record/chain.ts';
 import type { Mark, Part, RecordedEvent, SegmentStore } from '../record/format.ts';
 import { locate, readEvents } from '../record/reader.ts';
+import { snapshotFirst } from '../replay/first-lists.ts';
 
 /** A recording that can be read from any time on, at a cost that does not depend on what came before. */
 export class Archive {
@@ -45,8 +46,10 @@ export class Archive {
   async *linesFor(time: number): AsyncGenerator<RecordedEvent | Mark> {
     const { store, starts, onWarning } = this;
     const start = starts.findLast((each) => each.time <= time) ?? starts[0];
-    if (start.part) yield* readEvents([start.part], { onWarning, isWhole: store !== undefined });
-    if (!store) return;
+    const first = start.part ? [start.part] : [];
+    // Only a file can be another tool's, which does not mark its snapshot.
+    if (!store) return yield* snapshotFirst(readEvents(first, { onWarning }));
+    yield* readEvents(first, { onWarning, isWhole: true });
 
     // Read before the segments are listed, so that it cannot be of a later one than they.
     const beat = await readNote(store, HEARTBEAT);

@@ -3,7 +3,7 @@ import type { KubeObject, ManagedFieldsEntry } from '../kube/objects.ts';
 
 /** The field managers that made a change, as far as managedFields tell. `before` is absent for a new object. */
 export function authorsOf(before: KubeObject | undefined, after: KubeObject): string[] {
-  const entries = after.metadata.managedFields ?? [];
+  const entries = after.metadata.managedFields?.filter(({ fieldsV1 }) => fieldsV1) ?? [];
   // Whoever changes a field becomes its only owner.
   const owners = entries.filter(({ fieldsV1 = {} }) => hasChanged(fieldsV1, before, after));
   // Nobody owns a removed field, but an apply that removes one leaves its time.

@@ -7,8 +7,8 @@ import { type Header, isAnonymized, NO_END_MARK } from '../record/format.ts';
 import type { Archive } from './archive.ts';
 import type { Choice } from './choice.ts';
 import { Kinds } from './kinds.ts';
-import { obstacleTo } from './leftovers.ts';
-import { type Export, exportOf, type Found, labelOf, printedOf } from './manifests.ts';
+import { wayBack } from './leftovers.ts';
+import { type Export, exportOf, type Found, labelOf, type Manifest, printedOf } from './manifests.ts';
 import { iso, lastVouched, type Period, periodAt, type Reading, read } from './reading.ts';
 
 const END = Number.POSITIVE_INFINITY;
@@ -39,7 +39,7 @@ export async function exportRecording(
   options: ExportOptions,
 ): Promise<Export & { at: number }> {
   let state = await stateAt(archive, choice, options.at ?? END);
-  let latest = options.at === undefined ? state : undefined;
+  const latest = options.at === undefined ? state : undefined;
   const at = options.at ?? endOf(archive, state);
   if (latest && latest.lastAt > at) state = await stateAt(archive, choice, at);
   const period = await vouchingPeriod(archive, state, choice, at);
@@ -61,18 +61,30 @@ export async function exportRecording(
   if (!state.hasSecrets && choice.isTouchedBy(state.kinds.named(SECRETS))) {
     notes.push('the recording holds no Secrets. They are recorded only when `resources` names them');
   }
-  if (manifests.length > 0) latest ??= await stateAt(archive, choice, END).catch(unlessDamage);
-  for (const manifest of manifests) {
-    const present = latest?.objects.get(labelOf(manifest));
-    const obstacle = present && obstacleTo(manifest, present);
-    if (obstacle) notes.push(obstacle.note);
-    if (obstacle?.needsReplace) exported.toReplace.push(manifest);
+  try {
+    const present = latest?.objects ?? (await presentOf(archive, manifests));
+    for (const manifest of manifests) {
+      const { notes: more, ...way } = wayBack(manifest, present.get(labelOf(manifest)));
+      Object.assign(manifest, way);
+      notes.push(...more);
+    }
+  } catch (error) {
+    if (!(error instanceof Damage)) throw error;
+    notes.push("the recording's last part is damaged, so a field that these objects have gained since may stay");
   }
   return { ...exported, at };
 }
 
-function unlessDamage(error: unknown): undefined {
-  if (!(error instanceof Damage)) throw error;
+/** The printed objects as they are at the recording's end, whatever their labels are by then. */
+async function presentOf(archive: Archive, manifests: Manifest[]): Promise<Map<string, Found>> {
+  const [wanted, kinds, objects] = [new Set(manifests.map(labelOf)), new Kinds(), new Map<string, Found>()];
+  if (wanted.size === 0) return objects;
+  await read(archive, { since: END, until: END }, ({ line: { event, resource: object } }) => {
+    const found = { resource: kinds.of(object), object };
+    if (event === 'Delete') objects.delete(labelOf(found));
+    else if (wanted.has(labelOf(found))) objects.set(labelOf(found), found);
+  });
+  return objects;
 }
 
 async function stateAt(archive: Archive, choice: Choice, time: number, since = time): Promise<State> {

@@ -59,6 +59,7 @@ const SKEW_MS = 60_000;
 export async function historyOf(archive: Archive, choice: Choice, options: HistoryOptions): Promise<History> {
   const [kinds, objects, met] = [new Kinds(), new Map<string, KubeObject>(), new Set<string>()];
   const [changes, undoable]: [Change[], Change[]] = [[], []];
+  const born = new Map<Change, number>();
   // A snapshot already holds the events of its own millisecond.
   const range = { since: options.since - 1, until: options.until };
   const { periods, hasEndMark } = await read(archive, range, ({ line, at, inSnapshot }) => {
@@ -86,6 +87,7 @@ export async function historyOf(archive: Archive, choice: Choice, options: Histo
       ...(fields && { fields }),
     };
     changes.push(change);
+    if (action === 'create') born.set(change, Date.parse(object.metadata.creationTimestamp ?? ''));
     const was = before && (isUpdate || action === 'delete') && printedOf({ resource, object: before }, true);
     if (was && !(isUpdate && equalJson(was, printedOf({ resource, object }, true) ?? was))) undoable.push(change);
   });
@@ -97,6 +99,11 @@ export async function historyOf(archive: Archive, choice: Choice, options: Histo
     const before = lastVouched(periods, justBefore);
     if (before !== undefined) change.before = iso(before);
     if (!periodAt(periods, justBefore) && justBefore < (periods.at(-1)?.until ?? 0)) change.late = true;
+    // Judged by `before`, since an object that was made during a long gap is already old when it is seen.
+    if ((born.get(change) ?? Number.NaN) < (before ?? justBefore) - SKEW_MS) {
+      change.action = 'enter';
+      delete change.manager;
+    }
   }
   const matches = [...met].some((id) => meant.has(id));
   return {
@@ -129,11 +136,11 @@ function extentOf(
   };
 }
 
-function actionOf({ time, event, resource, kubeSyncer }: RecordedEvent, before: KubeObject | undefined): Action {
-  const { deletionTimestamp, creationTimestamp = '' } = resource.metadata;
+function actionOf({ event, resource, kubeSyncer }: RecordedEvent, before: KubeObject | undefined): Action {
+  const { deletionTimestamp } = resource.metadata;
   const wasDeleted = Boolean(before?.metadata.deletionTimestamp);
   if (event === 'Delete') return kubeSyncer?.unselected ? 'leave' : wasDeleted ? 'gone' : 'delete';
-  if (!before) return Date.parse(creationTimestamp) < Date.parse(time) - SKEW_MS ? 'enter' : 'create';
+  if (!before) return 'create';
   return deletionTimestamp && !wasDeleted ? 'delete' : 'update';
 }
 

@@ -1,59 +1,75 @@
-import { equalJson, getField, isJsonObject, tryParseJson } from '../base/json.ts';
+import { equalJson, tryParseJson } from '../base/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
-import { isBuiltInGroup } from '../kube/resource-names.ts';
 import { LAST_APPLIED } from '../kube/well-known.ts';
-import { MERGED_LISTS } from '../profiles/standby/manifests.ts';
-import { type Found, labelOf, type Manifest, manifestOf } from './manifests.ts';
+import { managersOf } from '../profiles/common/managers.ts';
+import { isAuthor } from '../profiles/standby/authors.ts';
+import { type Addition, additionsTo, pathText, withRemovals } from './additions.ts';
+import { type Found, isTooLargeToApply, labelOf, type Manifest, printedOf } from './manifests.ts';
 
 const MOST_PATHS = 5;
 
-export interface Obstacle {
-  note: string;
-  needsReplace?: true;
+/** What it takes, besides applying a manifest, to make an object that still exists as it was. */
+export interface WayBack extends Pick<Manifest, 'steps' | 'needsReplace'> {
+  notes: string[];
+}
+
+/** `latest` is the object at the recording's end, if it exists then. */
+export function wayBack(manifest: Manifest, latest: Found | undefined): WayBack {
+  if (!latest) return { notes: [] };
+  const label = labelOf(manifest);
+  if (latest.object.metadata.deletionTimestamp) {
+    return { notes: [`${label} was still being deleted at the recording's end. Apply this once it has gone`] };
+  }
+  const present = printedOf(latest, true);
+  if (!present || equalJson(present, manifest.object)) return { notes: [] };
+  const isFrozen = present.immutable && !equalJson({ ...present, metadata: {} }, { ...manifest.object, metadata: {} });
+  if (isFrozen) return { notes: [`${label} is immutable at the recording's end. Delete it before you apply this`] };
+
+  const leftovers = leftByApply(manifest, present, latest.object);
+  const kept = leftovers.filter((addition) => isControllers(addition, latest.object));
+  const added = leftovers.filter((addition) => !kept.includes(addition));
+  const notes = kept.length > 0 ? [`${label} keeps ${listed(kept)}, which a controller has added since`] : [];
+  if (added.length === 0) return { notes };
+
+  const isTooLarge = isTooLargeToApply({ ...withRemovals(manifest.object, added), metadata: manifest.object.metadata });
+  if (isTooLarge || added.some(({ is }) => is === 'ambiguous')) {
+    notes.push(`${label} has since changed in ${listed(added)}, which only "kubectl replace" can undo`);
+    return { notes, needsReplace: true };
+  }
+  const how = added.every(({ is }) => is === 'key') ? '' : '. That needs an apply without --server-side';
+  notes.push(`${label} has since gained ${listed(added)}, so it is printed in steps that remove that${how}`);
+  return { notes, steps: stepsToRemove(manifest.object, added) };
+}
+
+/** An apply removes by itself only what the last apply set. */
+function leftByApply(manifest: Manifest, present: KubeObject, { metadata }: KubeObject): Addition[] {
+  const applied = tryParseJson(metadata.annotations?.[LAST_APPLIED] ?? '') as KubeObject | undefined;
+  const removed = new Set(applied?.metadata ? additionsTo(manifest, applied).map(pathText) : []);
+  return additionsTo(manifest, present).filter(
+    (addition) => addition.is === 'ambiguous' || !removed.has(pathText(addition)),
+  );
+}
+
+/** Such a field is no damage, and may be the only link to something real: a volume's claim, or a cloud resource's id. */
+function isControllers({ path }: Addition, object: KubeObject): boolean {
+  const owners = managersOf(object, ...path);
+  return owners.length > 0 && owners.every((owner) => owner.manager?.startsWith('kube-') || !isAuthor(owner, object));
 }
 
 /**
- * What will keep `kubectl apply` from making an object as it was, given how it is at the recording's end. A null in the
- * manifest would remove a field, but a server-side apply and `kubectl create` store one in a map as an empty string.
+ * What to apply before the manifest itself, which leaves kubectl a clean record and drops any empty key. The object may be
+ * gone by then, so the first step must be able to create it: a create ignores a null field, but may store a null key as
+ * an empty string, and refuses `$patch`. Each step must also leave the object valid: a rival goes as the old value
+ * comes back, and other fields not before the items, since an added container may mount an added volume.
  */
-export function obstacleTo(manifest: Manifest, latest: Found): Obstacle | undefined {
-  const label = labelOf(manifest);
-  if (latest.object.metadata.deletionTimestamp) {
-    return { note: `${label} was still being deleted at the recording's end. Apply this once it has gone` };
-  }
-  const present = manifestOf(latest, true);
-  if ('reason' in present || equalJson(present.object, manifest.object)) return undefined;
-  if (present.object.immutable)
-    return { note: `${label} is immutable at the recording's end. Delete it before you apply this` };
-  // An apply removes only the fields that an earlier apply set.
-  const applied = tryParseJson(latest.object.metadata.annotations?.[LAST_APPLIED] ?? '') as KubeObject | undefined;
-  const removed = applied?.metadata ? addedPaths(manifest, applied) : [];
-  const paths = addedPaths(manifest, present.object).filter((path) => !removed.includes(path));
-  if (paths.length === 0) return undefined;
-  const named = paths.slice(0, MOST_PATHS).join(', ') + (paths.length > MOST_PATHS ? ' and more' : '');
-  const note = `${label} has since gained ${named}, which "kubectl apply" leaves in place and "kubectl replace" removes`;
-  return { note, needsReplace: true };
+function stepsToRemove(manifest: KubeObject, additions: Addition[]): KubeObject[] {
+  const only = (...sorts: Addition['is'][]): Addition[] => additions.filter(({ is }) => sorts.includes(is));
+  const [items, nulls] = [only('item'), only('rival', 'field', 'key')];
+  const first = items.length > 0 ? only('rival') : only('rival', 'field');
+  const steps = [first, items.length > 0 && [...first, ...items], nulls.length > first.length && nulls];
+  return steps.flatMap((step) => (step ? withRemovals(manifest, step) : []));
 }
 
-function addedPaths({ resource, object }: Manifest, later: KubeObject): string[] {
-  function* added(before: unknown, after: unknown, path: string, field: string): Generator<string> {
-    if (before === undefined) yield path;
-    else if (isJsonObject(before) && isJsonObject(after)) {
-      for (const [key, value] of Object.entries(after))
-        yield* added(getField(before, key), value, path ? `${path}.${key}` : key, key);
-    } else if (Array.isArray(before) && Array.isArray(after) && isBuiltInGroup(resource.group)) {
-      const idOf = (item: unknown): unknown =>
-        isJsonObject(item)
-          ? MERGED_LISTS.get(field)
-              ?.map((key) => item[key])
-              .find(Boolean)
-          : undefined;
-      for (const item of after.filter(idOf)) {
-        const old = before.find((each) => idOf(each) === idOf(item));
-        yield* added(old, item, `${path}[${idOf(item)}]`, '');
-      }
-    }
-  }
-  // kubectl adds an annotation of its own, so it never removes them all at once.
-  return [...added({ ...object, metadata: { annotations: {}, ...object.metadata } }, later, '', '')];
+function listed(additions: Addition[]): string {
+  return additions.slice(0, MOST_PATHS).map(pathText).join(', ') + (additions.length > MOST_PATHS ? ' and more' : '');
 }

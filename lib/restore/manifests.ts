@@ -26,7 +26,12 @@ export interface Found {
   caveat?: string;
 }
 
-export type Manifest = Found;
+export interface Manifest extends Found {
+  /** Versions of it to apply first, which remove what the object has gained since. */
+  steps?: KubeObject[];
+  /** It has gained something that only `kubectl replace` removes. */
+  needsReplace?: true;
+}
 
 export interface LeftOut extends Found {
   reason: string;
@@ -51,7 +56,7 @@ function whyNotWritten({ resource, object }: Found, isNamed: boolean): string | 
 }
 
 /** An object as its author would write it for `kubectl apply`, or why it is not one to apply. `isNamed`: it was asked for by name. */
-export function manifestOf(found: Found, isNamed: boolean): Manifest | LeftOut {
+function manifestOf(found: Found, isNamed: boolean): Manifest | LeftOut {
   const { resource, object } = found;
   const [rule = {}, own = {}] = [rules[resource.id], MANIFEST_RULES[resource.id]];
   const reason = whyNotWritten(found, isNamed);
@@ -104,8 +109,6 @@ export interface Export {
   manifests: Manifest[];
   leftOut: LeftOut[];
   notes: string[];
-  /** Those that have gained fields which only `kubectl replace` removes. */
-  toReplace: Manifest[];
 }
 
 /** `dying` has the namespaces that were being deleted: what was left in them is a part, and would pass for the whole. */
@@ -143,12 +146,15 @@ export function exportOf(found: Found[], choice: Choice, dying = new Set<string>
   if (isWholeNamespace && !found.some(({ resource }) => resource.id === NAMESPACES)) {
     notes.push(`the Namespace ${namespace} itself is not among these. If it is gone, create it first`);
   }
-  return { manifests, leftOut, notes, toReplace: [] };
+  return { manifests, leftOut, notes };
 }
 
+/** A plain apply keeps the whole manifest in an annotation. */
+export const isTooLargeToApply = (object: KubeObject): boolean =>
+  Buffer.byteLength(stringifyJson(object)) > roomForNotes(object);
+
 function waysToApply(manifests: Manifest[]): string[] {
-  // A plain apply keeps the whole manifest in an annotation.
-  const large = manifests.filter(({ object }) => Buffer.byteLength(stringifyJson(object)) > roomForNotes(object));
+  const large = manifests.filter(({ object }) => isTooLargeToApply(object));
   const notes = large.map(
     (each) =>
       `${labelOf(each)} is too large for a plain apply. Use "kubectl apply --server-side --force-conflicts -f -"`,

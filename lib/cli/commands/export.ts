@@ -24,6 +24,8 @@ interface ExportFlags extends SharedFlags {
 /** `origin` ends a sentence: where and when the objects are from. */
 type Result = Export & { origin: string; replaces?: string[] };
 
+const STEP_COMMENT = 'A step in removing what this object has gained since. Its last document is the object as it was.';
+
 export function define(command: Command): void {
   withSharedFlags(command, {
     description:
@@ -76,12 +78,12 @@ async function run(first: string | undefined, second: string | undefined, flags:
   } = await (flags.copies ? fromCopies(choice, flags) : fromRecording(first as string, choice, flags));
   if (manifests.length > 0) {
     printObjects(
-      manifests.map(({ object }) => object),
+      manifests.flatMap(({ steps = [], object }) => [...steps, object]),
       flags,
+      new Map(manifests.flatMap(({ steps = [] }) => steps.map((step) => [step, STEP_COMMENT]))),
     );
     warn(...notes.map((note) => `note: ${note}`), `Exported ${count(manifests.length, 'object')} ${origin}.`);
-    if (replaces.length > 0)
-      warn('An apply will not remove what has been added since. To remove it, run:', ...replaces);
+    if (replaces.length > 0) warn('To undo what an apply cannot, run:', ...replaces);
     return;
   }
   const reasons = leftOut.toSorted((a, b) => Number(b.isNotable ?? false) - Number(a.isNotable ?? false)).slice(0, 5);
@@ -98,10 +100,12 @@ function fromRecording(recording: string, choice: Choice, flags: ExportFlags): P
   return withArchive(recording, async (archive) => {
     const options = { at: await timeIn(archive, moment), transformed: flags.transformed };
     const { at, ...exported } = await exportRecording(archive, choice, options);
-    const replaces = exported.toReplace.map(({ resource, object }) => {
-      const command = exportCommand(recording, iso(at), object.metadata, resource.id);
-      return `  ${command}${flags.transformed ? ' --transformed' : ''} | kubectl replace -f -`;
-    });
+    const replaces = exported.manifests
+      .filter(({ needsReplace }) => needsReplace)
+      .map(({ resource, object }) => {
+        const command = exportCommand(recording, iso(at), object.metadata, resource.id);
+        return `  ${command}${flags.transformed ? ' --transformed' : ''} | kubectl replace -f -`;
+      });
     return { ...exported, replaces, origin: `in ${recording} at ${iso(at)}` };
   });
 }

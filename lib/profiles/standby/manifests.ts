@@ -1,5 +1,6 @@
 import type { V1ServiceSpec } from '@kubernetes/client-node';
-import type { KubeObject, Wire } from '../../kube/objects.ts';
+import type { KubeObject, Resource, Wire } from '../../kube/objects.ts';
+import { isCustom } from '../../kube/resource-names.ts';
 import { managersOf, wasChosen } from '../common/managers.ts';
 import { podSpec } from '../common/pod-types.ts';
 import { claimSpec, volumeSpec } from '../common/volumes.ts';
@@ -14,6 +15,8 @@ export interface ManifestRule {
   caveat?(manifest: KubeObject, source: KubeObject): string | undefined;
   /** Every cluster has it, so it is exported only if it holds more than its name. */
   isImplied?(source: KubeObject): boolean;
+  /** For lists that kubectl merges otherwise than those of that name in other kinds. */
+  mergeKeys?: Record<string, string | undefined>;
 }
 
 const serviceSpec = (service: KubeObject) => (service.spec ?? {}) as Wire<V1ServiceSpec>;
@@ -21,7 +24,9 @@ const serviceSpec = (service: KubeObject) => (service.spec ?? {}) as Wire<V1Serv
 export const MANIFEST_RULES: Record<string, ManifestRule> = {
   namespaces: { isImplied: ({ metadata }) => /^(default|kube-(system|public|node-lease))$/.test(metadata.name) },
   serviceaccounts: { isImplied: ({ metadata }) => metadata.name === 'default' },
+  'endpointslices.discovery.k8s.io': { mergeKeys: { ports: undefined } },
   services: {
+    mergeKeys: { ports: 'port' },
     keep(manifest, source) {
       if (wasChosen(source, 'spec', 'clusterIP')) serviceSpec(manifest).clusterIP = serviceSpec(source).clusterIP;
       if (wasChosen(source, 'spec', 'clusterIPs')) serviceSpec(manifest).clusterIPs = serviceSpec(source).clusterIPs;
@@ -71,19 +76,47 @@ const NAMED_LISTS = [
   'volumes',
   'imagePullSecrets',
   'resourceClaims',
+  'schedulingGates',
   'secrets',
   'webhooks',
+  'matchConditions',
+  'variables',
 ];
 
-/** The lists of built-in kinds that `kubectl apply` merges item by item, with their keys. It replaces any other whole. */
-export const MERGED_LISTS = new Map<string, string[]>([
-  ...NAMED_LISTS.map((field): [string, string[]] => [field, ['name']]),
-  ['ports', ['containerPort', 'port']],
-  ['volumeMounts', ['mountPath']],
-  ['volumeDevices', ['devicePath']],
-  ['hostAliases', ['ip']],
-  ['topologySpreadConstraints', ['topologyKey']],
+const MERGE_KEYS = new Map<string, string>([
+  ...NAMED_LISTS.map((field): [string, string] => [field, 'name']),
+  ['ports', 'containerPort'],
+  ['volumeMounts', 'mountPath'],
+  ['volumeDevices', 'devicePath'],
+  ['hostAliases', 'ip'],
+  ['topologySpreadConstraints', 'topologyKey'],
 ]);
+
+/** The key by which `kubectl apply` merges a list's items. Undefined for a list that it replaces whole. */
+export function mergeKeyOf(resource: Resource, field: string): string | undefined {
+  const own = MANIFEST_RULES[resource.id]?.mergeKeys ?? {};
+  return isCustom(resource) ? undefined : Object.hasOwn(own, field) ? own[field] : MERGE_KEYS.get(field);
+}
+
+/** The fields of built-in kinds that are maps of strings or quantities. A create stores a null in one as an empty value. */
+export const STRING_MAPS = [
+  'labels',
+  'annotations',
+  'data',
+  'binaryData',
+  'selector',
+  'matchLabels',
+  'nodeSelector',
+  'limits',
+  'requests',
+  'hard',
+  'overhead',
+  'podFixed',
+  'capacity',
+  'parameters',
+  'options',
+  'volumeAttributes',
+];
 
 /** These intercept requests, and would refuse the other objects while their own backend is still missing. */
 export const LAST_GROUPS = ['admissionregistration.k8s.io', 'apiregistration.k8s.io'];

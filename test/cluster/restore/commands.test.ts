@@ -51,8 +51,8 @@ test('takes each form of time and choice, and prints nothing where it fails', as
   );
 });
 
-test('prints the command that removes a key which an apply would leave', async () => {
-  const patched = configMap('shop/a', { data: { value: '2', debug: 'true' } });
+test('prints the command that removes what no manifest can', async () => {
+  const patched = configMap('shop/a', { data: { value: '2', debug: 'true' }, metadata: { finalizers: ['a.io/keep'] } });
   await source.createAll(namespace('shop'), patched);
   const file = saved(
     recordingOf([
@@ -63,7 +63,8 @@ test('prints the command that removes a key which an apply would leave', async (
   const { stderr } = await succeeds(['export', file, '--at', '30s']);
   const [, args] = /kube-syncer (.*) \| kubectl replace -f -\n$/.exec(stderr);
   await kubectl(source, ['replace'], (await succeeds(args.split(' '))).stdout);
-  expect((await source.get(patched)).data).toEqual({ value: '1' });
+  const { data, metadata } = await source.get(patched);
+  expect([data, metadata.finalizers]).toEqual([{ value: '1' }, undefined]);
 });
 
 test('record leaves its end mark in a file and in a folder, and export refuses them while they are redacted', async () => {

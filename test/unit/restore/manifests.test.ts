@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
+import { parseLabelSelector } from '../../../lib/kube/label-selector.ts';
 import { LAST_APPLIED } from '../../../lib/kube/well-known.ts';
+import { trimManagedFields } from '../../../lib/record/managed-fields.ts';
 import { binding, completed, job, object, role } from '../../cluster/profiles/builders.ts';
 import { recordingOf, START, saved } from '../../cluster/record/helpers.ts';
 import {
@@ -17,7 +19,7 @@ import {
   volume,
   widget,
 } from '../../local/index.ts';
-import { changesIn, exported } from './support.ts';
+import { changesIn, exported, iso } from './support.ts';
 
 const recorded = (objects, later = []) =>
   saved(recordingOf([...objects.map((each) => [0, 'Add', each]), ...later.map((each) => [10, 'Update', each])]));
@@ -138,7 +140,7 @@ test('says what kubectl apply will not put right', async () => {
   expect(notes.slice(1)).toEqual([
     expect.stringMatching(/^namespaces shop was still being deleted/),
     expect.stringMatching(/^configmaps shop\/frozen is immutable/),
-    expect.stringMatching(/^configmaps shop\/patched has since gained data.added, .*kubectl replace/),
+    expect.stringMatching(/^configmaps shop\/patched has since gained data.added, so it is printed in steps/),
   ]);
 });
 
@@ -146,13 +148,65 @@ test('finds list items that an apply would leave, and not those of a list that i
   const web = (name: string, container) =>
     deployment(`shop/${name}`, { spec: { template: { spec: { containers: [{ name: 'app', ...container }] } } } });
   const [env, args] = [(name) => ({ env: [{ name, value: '1' }] }), (...args) => ({ args })];
-  const { notes, toReplace } = await exportOf(
+  const { notes, manifests } = await exportOf(
     [web('renamed', env('A')), web('longer', args('a'))],
     { kinds: ['deploy'] },
     [web('renamed', env('B')), web('longer', args('a', 'b'))],
   );
-  expect(namesIn({ manifests: toReplace })).toEqual(['Deployment renamed']);
-  expect(notes).toContainEqual(expect.stringContaining('gained spec.template.spec.containers[app].env[B], which'));
+  expect(namesIn({ manifests: manifests.filter(({ steps }) => steps) })).toEqual(['Deployment renamed']);
+  expect(notes).toContainEqual(expect.stringContaining('gained spec.template.spec.containers[app].env[B], so'));
+});
+
+test('removes an added key from an object whose labels no longer match the selector', async () => {
+  const version = (app: string, data) => configMap('shop/a', { data, metadata: { labels: { app } } });
+  const labels = parseLabelSelector('app=web');
+  const { manifests } = await exportOf([version('web', { a: '1' })], { labels }, [version('oops', { a: '1', b: '2' })]);
+  expect(manifests[0].steps.map(({ data }) => data)).toEqual([{ a: '1' }, { a: '1', b: null }]);
+});
+
+test('leaves in place what a controller has added since', async () => {
+  const author = by('kubectl-create', { 'f:spec': { 'f:size': {} } });
+  const provisioned = widget('shop/db', {
+    metadata: {
+      managedFields: [
+        author,
+        by('operator', { 'f:spec': { 'f:cloudId': {} } }),
+        { ...by('operator', { 'f:status': {} }), subresource: 'status' },
+      ],
+    },
+    spec: { size: 1, cloudId: 'db-123' },
+  });
+  trimManagedFields(provisioned, { pinsOnly: false, isRedacted: false });
+  const { manifests, notes } = await exportOf([widget('shop/db', { spec: { size: 1 } })], {}, [provisioned]);
+  expect(manifests).toEqual([expect.not.objectContaining({ steps: expect.anything() })]);
+  expect(notes).toContainEqual(expect.stringContaining('keeps spec.cloudId, which a controller has added'));
+});
+
+test('asks for a replace where two items share a key, or the object is too large for a plain apply', async () => {
+  const dns = (name: string, ...protocols: string[]) =>
+    service(`shop/${name}`, { spec: { ports: protocols.map((protocol) => ({ name: protocol, port: 53, protocol })) } });
+  const large = (data = {}) => configMap('shop/large', { data: { all: 'x'.repeat(300_000), ...data } });
+  const { manifests } = await exportOf([large(), dns('gained', 'TCP'), dns('lost', 'TCP', 'UDP')], {}, [
+    large({ added: 'x' }),
+    dns('gained', 'TCP', 'UDP'),
+    dns('lost', 'TCP'),
+  ]);
+  expect(manifests.map(({ needsReplace, steps }) => [needsReplace, steps])).toEqual(Array(3).fill([true, undefined]));
+});
+
+test("another tool's snapshot includes a list that comes after the first changes", async () => {
+  const old = { creationTimestamp: '2026-01-01T00:00:00Z' };
+  const file = saved(
+    recordingOf([
+      [0, 'Add', node('n1', { metadata: old })],
+      [1, 'Update', node('n1', { metadata: { ...old, labels: { zone: 'a' } } })],
+      [3, 'Add', pod('shop/web', { metadata: old })],
+      [60, 'Delete', pod('shop/web')],
+    ]),
+  );
+  await expect(exported(file, { at: START + 500 })).rejects.toThrow('before the recording starts');
+  expect(namesIn(await exported(file, { at: START + 3000 }))).toEqual(['Pod web']);
+  expect((await changesIn(file)).changes.map(({ action }) => action)).toEqual(['update', 'delete']);
 });
 
 test('says where a plain apply will not do, and what the choice lacks', async () => {
@@ -206,7 +260,8 @@ test('takes the names that kubectl takes, and never one name in several namespac
 
 test('history names the manager of a change only where managedFields show it, and hides status unless asked', async () => {
   const helm = by('helm', { 'f:data': { 'f:a': {}, 'f:b': {} } });
-  const version = (data, managedFields, status?) => configMap('shop/a', { data, status, metadata: { managedFields } });
+  const version = (data, managedFields, status?) =>
+    configMap('shop/a', { data, status, metadata: { managedFields, creationTimestamp: iso(START + 1000) } });
   const edited = [by('helm', { 'f:data': { 'f:b': {} } }), by('kubectl-edit', { 'f:data': { 'f:a': {} } })];
   const file = recorded(
     [version({ a: '1', b: '1' }, [helm])],

@@ -290,3 +290,18 @@ test('history tells an object that left the selection from one that was deleted'
     { action: 'delete', key: 'shop/b' },
   ]);
 });
+
+test('history calls an object that was made during a long gap created, and an older one entered', async () => {
+  const { put, start, pass, file, time } = world();
+  const madeAt = (name: string, at: number) =>
+    put(configMap(`shop/${name}`, { metadata: { creationTimestamp: iso(at) } }));
+  await (await start()).stop();
+  madeAt('new', await pass(MINUTE));
+  madeAt('old', time.time - 60 * MINUTE);
+  await pass(10 * MINUTE);
+  await start();
+  expect((await changesIn(file())).changes).toMatchObject([
+    { action: 'create', key: 'shop/new', late: true },
+    { action: 'enter', key: 'shop/old' },
+  ]);
+});
