@@ -16,7 +16,7 @@ import type { ClusterRef, SyncConfig } from '../../config/types.ts';
 import { openCluster, openSource, openStore, withOpened } from '../../run/connect.ts';
 import { loadSync } from '../choose-syncs.ts';
 import { reportFailure } from '../failure.ts';
-import { type SharedFlags, withSharedFlags } from '../flags.ts';
+import { collect, type SharedFlags, withSharedFlags } from '../flags.ts';
 import { count, EXIT, exitWith, print, printJson, printTable, warn } from '../output.ts';
 
 const MOST_NODES = 30;
@@ -49,8 +49,9 @@ export function define(command: Command): void {
   unschedulable, refused, pending, unmatched, elsewhere, nodes, preemptions, displaced,
   gone (Pods that have finished or left), stranded-cpu (cores), stranded-memory (GiB), stranded-gpu,
   stranded-RESOURCE, time-to-schedule (the 99th percentile, in seconds)
-An increase fails only beyond the noise. Nothing passes on part of the load: Pods that are pending,
-unmatched, refused, unschedulable or gone stop the gate, unless a threshold allows them.
+An increase fails only beyond the noise, which is assumed: 5% or one node. METRIC>N allows none.
+Nothing passes on part of the load: Pods that are pending, unmatched, refused, unschedulable or gone
+stop the gate, unless a threshold allows them.
 The sync's state tells of refused and deleted Pods, so after "run" use the same folder, config or --state.
 
 Exit codes:
@@ -61,10 +62,7 @@ Exit codes:
     .option('--against <kubeconfig>', 'another target, as the reference in place of the source')
     .option('--against-context <name>', "the other target's context (default: the current one)")
     .option('--html <file>', 'also write a self-contained page with charts')
-    .option('--fail-on <thresholds>', 'exit 1 past a threshold; may be repeated', (text, earlier?: string[]) => [
-      ...(earlier ?? []),
-      text,
-    ])
+    .option('--fail-on <thresholds>', 'exit 1 past a threshold; may be repeated', collect)
     .action(compare);
 }
 

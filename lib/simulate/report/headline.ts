@@ -127,7 +127,7 @@ export function headlineOf(contenders: Contender[], recorded: Figures, currency?
   );
   const rival = contenders.find((it) => !level.includes(it));
   // Without the recording's Nodes to compare with, the answer is how the candidates differ.
-  if (recorded.unlocated > 0 && rival && level.length === 1) {
+  if (recorded.unlocated > 0 && rival && level.length === 1 && !backlogOf(best.runs, recorded)) {
     const against = middleRun(rival.runs);
     return `Compared with ${rival.name}, ${sentence(best.name, best, against, currency).replace(' as recorded', '')}.`;
   }

@@ -12,6 +12,9 @@ export function chartSection(report: SimulationReport): Markup {
   return isSnapshot(report) ? fullness(report, resources) : overTime(report, resources);
 }
 
+/** The recording has no line in a chart of Nodes if it does not say where its Pods ran. */
+const ofNodes = ({ recorded }: SimulationReport, lines: Line[]): Line[] => lines.slice(recorded.unlocated > 0 ? 1 : 0);
+
 function overTime(report: SimulationReport, resources: string[]): Markup {
   const runs = runsOf(report);
   const { start, end, waitingSeries } = report.source.recorded;
@@ -50,18 +53,24 @@ function overTime(report: SimulationReport, resources: string[]): Markup {
     lineChart({
       title: `${resourceLabel(name)} utilisation`,
       unit: 'of the Nodes in use',
-      lines: linesOf(
-        (run) => run.series.utilisation[name],
-        (it) => `mean ${percent(it.resources[name]?.utilisation ?? 0)}`,
+      lines: ofNodes(
+        report,
+        linesOf(
+          (run) => run.series.utilisation[name],
+          (it) => `mean ${percent(it.resources[name]?.utilisation ?? 0)}`,
+        ),
       ),
       ...{ axis, show: percent, atLeast: 1 },
     }),
     lineChart({
       title: `${resourceLabel(name)} stranded`,
       unit: unitOf(name),
-      lines: linesOf(
-        (run) => run.series.stranded[name],
-        (it) => `mean ${amount(it.resources[name]?.stranded ?? 0)}`,
+      lines: ofNodes(
+        report,
+        linesOf(
+          (run) => run.series.stranded[name],
+          (it) => `mean ${amount(it.resources[name]?.stranded ?? 0)}`,
+        ),
       ),
       ...{ axis, show: brief },
     }),
@@ -69,7 +78,7 @@ function overTime(report: SimulationReport, resources: string[]): Markup {
   const bands = report.repeat > 1 ? ' A line is the middle run, and a band covers all runs.' : '';
   return html`<section id="charts"><h2>Over time</h2>
 <p class="soft">Times are UTC. Each point is the highest value of its stretch, so no peak is lost.${bands}</p>
-<div class="grid">${lineChart({ title: 'Nodes in use', lines: nodes, className: 'wide tall', ...counts })}
+<div class="grid">${lineChart({ title: 'Nodes in use', lines: ofNodes(report, nodes), className: 'wide tall', ...counts })}
 ${waiting.some(({ band }) => band?.[1].some(Boolean)) && lineChart({ title: 'Pods waiting for a Node', lines: waiting, className: 'wide', ...counts })}
 ${perResource}</div></section>`;
 }
@@ -90,7 +99,14 @@ function fullness(report: SimulationReport, resources: string[]): Markup {
       return { name: it.name, column, values, remark: `mean ${percent(it.resources[name]?.utilisation ?? 0)}` };
     });
     const className = index === resources.length - 1 && index % 2 === 0 ? 'wide' : '';
-    return lineChart({ title: `${resourceLabel(name)} requested`, lines, axis, show: percent, atLeast: 1, className });
+    return lineChart({
+      title: `${resourceLabel(name)} requested`,
+      lines: ofNodes(report, lines),
+      axis,
+      show: percent,
+      atLeast: 1,
+      className,
+    });
   });
   return html`<section id="charts"><h2>How full the Nodes are</h2>
 <p class="soft">The Nodes in use, from the fullest to the emptiest. A shorter line needs fewer Nodes.</p>

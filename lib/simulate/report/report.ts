@@ -43,8 +43,8 @@ export interface SimulationResult {
   settings: Record<string, string>;
   repeat: number;
   currency: string | null;
-  /** `fit` is the number of Nodes that the selector of `--fit` matches in the input. */
-  recorded: Column & { fit: number | null };
+  /** `fit` is the number of Nodes that the selector of `--fit` matches in the input. `unlocated` Pods ran where it does not say. */
+  recorded: Column & { fit: number | null; unlocated: number };
   candidates: CandidateColumn[];
   notes: string[];
 }
@@ -86,11 +86,18 @@ export function buildSimulationReport(simulation: Simulation): SimulationReport 
     settings: Object.fromEntries(simulation.settings),
     repeat,
     currency: prices?.currency ?? null,
-    recorded: { ...columnOf('recorded', [recorded]), fit: simulation.candidates[0]?.fit?.recorded ?? null },
+    recorded: { ...recordedColumn(recorded), fit: simulation.candidates[0]?.fit?.recorded ?? null },
     candidates,
     notes: [...(simulation.notes ?? []), ...notesOf(simulation, repeat)],
     source: simulation,
   };
+}
+
+function recordedColumn(recorded: Figures) {
+  const { unlocated } = recorded;
+  // Zeros would read as if its Nodes had stood empty.
+  const known = unlocated > 0 ? { ...recorded, resources: {}, pools: [], instanceTypes: [], zones: [] } : recorded;
+  return { ...columnOf('recorded', [known]), unlocated };
 }
 
 const isRuledOut = (column?: CandidateColumn): boolean => column?.verdict === 'failed' || column?.verdict === 'unsound';
@@ -106,7 +113,7 @@ function notesOf({ recorded, candidates, prices, thresholds }: Simulation, repea
     );
   if (recorded.unlocated > 0)
     notes.push(
-      `The input does not say where ${counted(recorded.unlocated, 'Pod')} ran, so its Nodes in use are too few, and nothing is compared with them.`,
+      `The input does not say where ${counted(recorded.unlocated, 'Pod')} ran, so its Nodes in use are not known, and nothing is compared with them.`,
     );
   if (repeat === 1)
     notes.push('One run shows no noise, so it is taken to be 5% or one Node. Use --repeat 3 to measure it.');

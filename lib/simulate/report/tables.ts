@@ -61,7 +61,8 @@ export function rowMaker(report: SimulationReport) {
     cells: columnsOf(report).map((column, index): Cell => {
       const [value, min, max] = [column, column.range.min, column.range.max].map(of);
       // An input that does not say where its Pods ran would seem to have needed no Node.
-      if (metric && index === 0 && figureOf(metric, report.source.recorded) === null) return { text: 'unknown' };
+      if (value !== undefined && metric && index === 0 && figureOf(metric, report.source.recorded) === null)
+        return { text: 'unknown' };
       if (typeof value !== 'number') return { text: value === null ? 'unknown' : '-' };
       const ends = [show(min ?? value), show(max ?? value)];
       const sign = metric && index > 0 ? signAgainst(metric, runs[index - 1] ?? [], reference) : 0;

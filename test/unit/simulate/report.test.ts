@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { measure } from '../../../lib/compare/figures.ts';
 import { parseThresholds } from '../../../lib/compare/thresholds.ts';
 import { fits, requireJudgeable } from '../../../lib/simulate/report/limits.ts';
+import { renderSimulationPage } from '../../../lib/simulate/report/page.ts';
 import { buildSimulationReport } from '../../../lib/simulate/report/report.ts';
 import { summaryRows } from '../../../lib/simulate/report/tables.ts';
 import { scriptOf } from '../../cluster/simulate/stage.ts';
@@ -166,6 +167,10 @@ test('claims no saving against a recording that does not say where its Pods ran'
   expect([headline, verdict]).toEqual([expect.stringMatching(/^Compared with a, b needs 5 fewer Nodes/), 'none']);
   const limited = report({ a: [run(10)] }, 'nodes>+0', { recorded });
   expect([limited.verdict, summaryRows(limited)[0].cells[0].text]).toEqual(['unsound', 'unknown']);
+  expect([limited.recorded.unlocated, limited.recorded.pools, limited.recorded.resources]).toEqual([1, [], {}]);
+  expect(renderSimulationPage(limited).match(/<figure.*?<\/figure>/s)[0]).not.toContain('recorded');
+  const slow = { a: [run(10, late(8))], b: [run(5, late(8))] };
+  expect(report(slow, undefined, { recorded }).headline).toMatch(/^b falls behind/);
 });
 
 test('a number of Nodes fits only if every run places every Pod for good, within the limits', () => {
