@@ -42,7 +42,8 @@ test('the manifests run a standby in a restricted namespace, through the loss of
   await target.startControllers();
   const api = '/api/v1/namespaces/kube-syncer';
   await eventually(async () => expect(await target.list(`${api}/pods`)).toHaveLength(2));
-  await expect(target.create(local.pod('kube-syncer/careless'))).rejects.toThrow(/violates PodSecurity .*restricted/);
+  const careless = local.pod('kube-syncer/careless', { spec: { serviceAccountName: 'kube-syncer' } });
+  await expect(target.create(careless)).rejects.toThrow(/violates PodSecurity .*restricted/);
 
   const applied = await target.get(deployment('kube-syncer/kube-syncer'));
   const first = await runPod(target, applied, 'first');

@@ -67,6 +67,8 @@ test('clusters that are down at the start are waited for, and hold up no other s
   expect(await server.becomes('a: failing\nb: failing\nc: running')).toBe(503);
   await eventually(() => target.get(configMap('c/settings')));
   expect(await server.get('/healthz')).toMatchObject({ status: 200 });
+  // A scrape does not wait long for the first read of the state.
+  await eventually(async () => 'in_step{sync="a"}' in (await server.metrics()));
   const metrics = await server.metrics();
   expect(metrics['failed_windows_total{sync="b"}']).toBeGreaterThan(0);
   // The state of `a` says that it has never reached its source. That of `b` lies in the target that is down.
