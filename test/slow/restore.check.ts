@@ -12,7 +12,7 @@ const namesIn = (yaml: string) =>
   parseAllDocuments(yaml).map((document) => `${document.get('kind')} ${document.getIn(['metadata', 'name'])}`);
 const patiently = { timeoutMs: 90_000 };
 
-test('goes back from a bad apply and a deleted Namespace, by the recording and by the copies', {
+test('goes back from a bad patch and a deleted Namespace, by the recording and by the copies', {
   timeout: 240_000,
 }, async () => {
   const controllers = [
@@ -43,7 +43,8 @@ test('goes back from a bad apply and a deleted Namespace, by the recording and b
   const exported = async (...args: string[]) => succeeds(['export', folder, ...args]);
   await eventually(() => exported('-n', 'shop'), patiently);
 
-  await kubectl(source, ['apply'], [settings({ currency: 'oops', debug: 'true' })]);
+  const patch = JSON.stringify({ data: { currency: 'oops', debug: 'true' } });
+  await kubectl(source, ['patch', '--patch', patch], [settings()]);
   await source.patch(secret('shop/password'), { data: { password: base64('changed-too') } });
   await source.patch(secret('shop/password'), { data: { password: base64('hunter2') } });
   let damage;
@@ -51,22 +52,28 @@ test('goes back from a bad apply and a deleted Namespace, by the recording and b
     [damage] = (await history('cm/settings', '-n', 'shop')).changes;
     expect(damage.fields).toContainEqual({ path: 'data.currency', from: 'EUR', to: 'oops' });
   }, patiently);
-  expect(damage).toMatchObject({ action: 'update', key: 'shop/settings', manager: 'kubectl-client-side-apply' });
+  expect(damage).toMatchObject({ action: 'update', key: 'shop/settings', manager: 'kubectl-patch' });
   await kubectl(source, ['apply'], (await exported('--at', damage.before, 'configmap/settings', '-n', 'shop')).stdout);
-  expect((await source.get(settings())).data).toEqual(settings().data);
-  await kubectl(source, ['apply', '--server-side', '--force-conflicts', '--field-manager=helm'], application());
   expect(await stateOf(source)).toEqual(original);
+  // Where the recorder lags, `before` is its last sound time, which must come after this repair.
+  await eventually(
+    async () => expect((await exported('cm/settings', '-n', 'shop')).stdout).toContain('EUR'),
+    patiently,
+  );
   await eventually(async () => expect((await target.get(configMap('shop-dr/settings'))).data).toEqual(settings().data));
 
   await source.delete(namespace('shop'));
   await eventually(async () => !(await source.find(namespace('shop'))), patiently);
   await eventually(async () => expect((await history('ns/shop')).changes.at(-1).action).toBe('gone'), patiently);
-  const { before, time } = (await history('ns/shop')).changes.find(({ action }) => action === 'delete');
+  const { changes, gaps } = await history('ns/shop');
+  const { before, time } = changes.find(({ action }) => action === 'delete');
+  // On a busy host the delete may be seen late, and then the recording vouches only from the end of that gap.
+  const during = gaps.find((gap) => gap.from === before)?.until ?? time;
   const listing = (await succeeds(['history', folder, '-n', 'shop'])).stdout;
   expect(listing).toContain('data.password: "(hidden)" -> "(hidden)"');
   expect(listing).not.toMatch(new RegExp(`${base64('hunter2')}|${base64('changed-too')}|status\\.`));
   expect(listing).toContain(`kube-syncer export ${folder} --at ${before} -n shop`);
-  expect(await runCli(['export', folder, '--at', time, '-n', 'shop'])).toMatchObject({
+  expect(await runCli(['export', folder, '--at', during, '-n', 'shop'])).toMatchObject({
     code: 1,
     stdout: '',
     stderr: expect.stringContaining('namespaces shop is left out: it was being deleted'),

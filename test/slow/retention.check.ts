@@ -42,6 +42,8 @@ test('retention across a killed window loses nothing inside keep', { timeout: 24
 
   const successor = await startCli(['run', ...config]);
   await countUntil(() => newest() > lastStored && !readdirSync(folder).includes(segmentName(2)));
+  // The last patch may not have reached its watch yet.
+  await eventually(async () => (await valuesAt(folder)).counter === `${count}`, { timeoutMs: 60_000 });
   successor.kill('SIGINT');
   await successor.exited;
 
@@ -54,7 +56,9 @@ test('retention across a killed window loses nothing inside keep', { timeout: 24
   const values = changes.map(({ fields }) => Number(fields[0].to));
   expect(values).toEqual(Array.from({ length: values.length }, (_, index) => count - values.length + 1 + index));
   expect(values).toContain(killedAt);
-  for (const { before, late, fields } of changes.filter((change) => change.before)) {
+  // Of two changes that were seen in one millisecond, `before` undoes both.
+  const undoable = changes.filter(({ before }, index) => before && before !== changes[index - 1]?.before);
+  for (const { before, late, fields } of undoable) {
     if (!late) expect(await valuesAt(folder, Date.parse(before))).toEqual({ counter: fields[0].from, quiet: 'old' });
   }
   const longest = gaps
