@@ -12,7 +12,7 @@ import { pod } from '../../local/builders.ts';
 
 const sync = parseSync({ name: 'sim', source: { file: 'dump' }, target: { kubeconfig: 'sim' } });
 const profile = profileFor(sync);
-const pods = POD_RESOURCE;
+const pods = { ...POD_RESOURCE, verbs: ['list', 'watch', 'create'] };
 const [groups, workloads] = ['PodGroup', 'Workload'].map((kind) =>
   describeResource('scheduling.k8s.io', 'v1alpha2', [], {
     name: `${kind.toLowerCase()}s`,
