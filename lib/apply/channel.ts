@@ -13,6 +13,7 @@ import { isStray, shownKey, strayKey } from '../state/stray-key.ts';
 import { Inventory } from './inventory.ts';
 import { Lists } from './lists.ts';
 import { Parking } from './parking.ts';
+import { Timers } from './timers.ts';
 
 /** A window's channels, by the id of their resource in the source. */
 export interface Channels {
@@ -37,6 +38,7 @@ export class Channel {
   readonly inventory = new Inventory();
   readonly lists: Lists;
   readonly parking: Parking;
+  readonly timers: Timers;
   readonly lostFields: Set<string>;
   readonly tally: Record<string, number>;
   /** By namespace, or `*`. */
@@ -77,6 +79,7 @@ export class Channel {
     this.keptPaths = [...(spec.rule.keep ?? []), ...(spec.keepFields ?? [])].map(parsePointer);
     this.lists = new Lists(saved.list, saved.listed ?? false);
     this.parking = new Parking(saved, parkMs);
+    this.timers = new Timers(saved.timed);
     this.lostFields = new Set(saved.lostFields);
     this.tally = { ...saved.tally };
   }

@@ -94,6 +94,10 @@ export class Queue<Group, Work extends Queued> {
     return this.groups.get(group)?.size ?? 0;
   }
 
+  keysOf(group: Group): Key[] {
+    return [...(this.groups.get(group)?.keys() ?? [])];
+  }
+
   has(group: Group, key: Key): boolean {
     return this.groups.get(group)?.has(key) ?? false;
   }

@@ -29,6 +29,7 @@ import type { Result } from './outcome.ts';
 import { queueStranded } from './stranded.ts';
 import { handOverNamespace, strayNamespaceStamp } from './stray-namespace.ts';
 import { tallyDeparture, tallyUncopied } from './tally.ts';
+import { isKept, KEPT, onTime, type Read, untimed } from './timing.ts';
 import { updateCopy } from './update.ts';
 import type { Job } from './work.ts';
 
@@ -129,7 +130,9 @@ async function settle(tools: ReconcileTools, job: Job, object: KubeObject | unde
       const own = await readLive(tools, job);
       if (own && !own.stamp) await adoptLeftover(tools, job, own.object, object !== undefined);
     }
-    const result = await withoutSource(tools, job, known, trust, desired);
+    const leave = (read?: Read): Promise<Result> => withoutSource(tools, job, known, trust, desired, read);
+    const isDeleted = !object && followsSource(tools, job);
+    const result = await (isDeleted ? onTime(tools, job, undefined, undefined, leave) : untimed(tools, job, leave()));
     if (hasJustLeft && result.result === 'skipped') await tallyUncopied(tools, job);
     return result;
   }
@@ -138,7 +141,15 @@ async function settle(tools: ReconcileTools, job: Job, object: KubeObject | unde
   const live = known.checked ? undefined : { found: await readLive(tools, job) };
   if (isInStep(tools, job, known, desired)) return { result: known.hash ? 'unchanged' : 'skipped' };
   if (trust === 'doubtful') throw new NeedsFreshRead();
-  return converge(tools, job, desired, trust === 'fresh', live);
+  return onTime(tools, job, object, live, async (read, standIn) => {
+    const wanted = standIn && (await desire(tools, channel, standIn, hasCopy));
+    return converge(tools, job, wanted && 'copy' in wanted ? wanted : desired, trust === 'fresh', read);
+  });
+}
+
+/** False for a copy that goes whatever the source has: in a removal, or after a change of the config. */
+function followsSource({ source }: ReconcileTools, { group: channel, key }: Job): boolean {
+  return source !== undefined && channel.spec.source !== undefined && !isStray(key);
 }
 
 function isInStep(
@@ -149,6 +160,7 @@ function isInStep(
 ): boolean {
   if (!known.uid || known.terminating || work.verify === 'copy' || channel.parking.get(key)) return false;
   if (known.hash === undefined) return known.servesHash === desired.hash && !work.verify;
+  if (work.verify && channel.rule.timing?.isForeseen(desired.source)) return false;
   if (work.verify && (profile.repairsDrift || known.hash.length > HASH_LENGTH)) return false;
   return known.hash.startsWith(desired.hash) && known.sourceUid === (desired.source.metadata.uid ?? '');
 }
@@ -160,16 +172,18 @@ async function withoutSource(
   known: InventoryEntry,
   trust: Trust,
   { unwanted, isUnneeded }: Excluded,
+  read: Read,
 ): Promise<Result> {
   const { group: channel, key, work } = job;
   known.deferred = false;
   const hasNoCopy = known.checked && (!known.uid || known.hash === undefined) && work.verify !== 'copy';
-  const live = hasNoCopy && !work.standIn ? undefined : await readLive(tools, job);
+  const live = read ? read.found : hasNoCopy && !work.standIn ? undefined : await readLive(tools, job);
   // An earlier attempt may have deleted the copy and got no further.
   if (!known.uid && (work.deletedAt || job.failures > 0)) await queueStranded(tools, job);
   if (!live?.stamp) return standInFor(tools, job, live);
   if (trust !== 'fresh') throw new NeedsFreshRead();
 
+  if (!unwanted && followsSource(tools, job) && (await isKept(tools, job, live.object))) return KEPT;
   const isLeft = tools.source !== undefined && isLeftover(live.stamp);
   if (isLeft && isOperators(channel, live.object)) return keepHeld(tools, job, live.object);
   if (await handOverNamespace(tools, job, live.object)) return { result: 'skipped' };

@@ -20,8 +20,6 @@ export interface History {
   /** Why the target may not hold all Pods yet. */
   behind?: string;
   isReplay?: boolean;
-  /** It was played faster than recorded without `--settle`, so its waits are not known. */
-  isHurried?: boolean;
   /** Of a replay whose `select` may have left some out. */
   sourceNodes?: Map<string, NodeFacts>;
 }
@@ -41,7 +39,6 @@ export async function readHistory(store: Store, sync: string, target: Cluster): 
   return {
     ...history,
     behind: history.behind ?? (place?.unfinished ? 'its replay has not reached the end' : undefined),
-    isHurried: place?.hurried,
     isReplay: true,
     sourceNodes: new Map(nodes.map((it) => [it.metadata.name, nodeFacts(it)])),
   };

@@ -4,10 +4,11 @@ import { listObjects } from '../kube/pager.ts';
 import { NODE_RESOURCE, POD_RESOURCE } from '../kube/well-known.ts';
 import { isFinished, podSpec, podStatus } from '../profiles/common/pod-types.ts';
 import { DISPLACEMENTS, PLACEMENT, PREEMPTIONS, SOURCE_NODE } from '../profiles/simulator/annotations.ts';
-import { type Departures, departureOf, rejectionOf } from '../profiles/simulator/departures.ts';
+import { type Departures, departureOf } from '../profiles/simulator/departures.ts';
 import { disruptionOf } from '../profiles/simulator/endings.ts';
 import { ownerOf } from '../profiles/simulator/owners.ts';
-import { recordedWait, secondsToBind } from '../profiles/simulator/waits.ts';
+import { outlastsSource, RAN_ITS_TIME } from '../profiles/simulator/run-times.ts';
+import { recordedWait, rejectionOf, secondsToBind } from '../profiles/simulator/waits.ts';
 import { type History, NOTHING_MISSED } from './history.ts';
 import { type NodeFacts, nodeFacts } from './node-traits.ts';
 import { isDaemon } from './pod-traits.ts';
@@ -26,6 +27,8 @@ export interface PodFacts {
   /** A DaemonSet's or a static Pod: it is there because the node is. */
   followsNode: boolean;
   finished: boolean;
+  /** A job's copy keeps its run time, so it may end after the source's Pod, or before. */
+  finishedInSource: boolean;
   /** Set if it has finished since the sync began. */
   departure?: Departures;
   /** It is preempting, or it was preempted and has yet to come back. */
@@ -75,8 +78,9 @@ export function goneFrom({ history, pods }: Layout, part: keyof Departures): num
 export function sourceLayout({ pods, nodes, history }: Layout, sourceNodes: Layout['nodes'] = new Map()): Layout {
   const moved = [...pods].map(([key, pod]): [Key, PodFacts] => {
     const node = pod.sourceNode ?? (pod.isDecision || (pod.isCopy && pod.followsNode) ? undefined : pod.node);
-    const departure = pod.departure && { pods: 1 };
-    return [key, { ...pod, node, departure, reason: 'not placed in the source', isInPreemption: false }];
+    const finished = pod.finishedInSource;
+    const departure = finished && (pod.departure || !pod.finished) ? { pods: 1 } : undefined;
+    return [key, { ...pod, node, finished, departure, reason: 'not placed in the source', isInPreemption: false }];
   });
   const { pods: left, unplacedInSource: unplaced } = history?.deleted ?? {};
   return {
@@ -105,6 +109,7 @@ function factsOf(pod: KubeObject, began: Position | undefined): PodFacts {
     isDecision: annotations[PLACEMENT] === 'scheduler' && !followsNode && isJudged,
     followsNode,
     finished,
+    finishedInSource: finished ? podStatus(pod).reason !== RAN_ITS_TIME : outlastsSource(pod),
     departure: departure?.pods ? departure : undefined,
     isInPreemption: !finished && (node ? isVictim : Boolean(nominatedNodeName)),
     requests: podResources(pod),

@@ -22,7 +22,6 @@ const receiptSchema = z.object({
   deleted: z.record(z.string(), z.number()),
   began: z.object({ version: z.string(), time: z.number() }).optional(),
   behind: z.string().optional(),
-  isHurried: z.boolean().optional(),
 });
 
 async function digestOfPods(target: Source): Promise<string> {

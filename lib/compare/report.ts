@@ -33,13 +33,16 @@ function wasAskedToPlace(pod: PodFacts | undefined): boolean {
   return pod !== undefined && (pod.isDecision || (pod.finished && !pod.node));
 }
 
+/** The other side may have run the job sooner, and deleted it. */
+const hasOutlasted = (pod: PodFacts | undefined): boolean => pod?.finishedInSource === true && !pod.finished;
+
 export function buildReport(reference: Layout, candidate: Layout): Report {
   const decisionsOf = ({ pods }: Layout): Key[] => [...pods].flatMap(([key, pod]) => (pod.isDecision ? [key] : []));
   const keys = decisionsOf(candidate)
     .filter((key) => reference.pods.get(key)?.isDecision)
     .sort(byName);
   const onlyIn = (side: Layout, { pods }: Layout): number =>
-    decisionsOf(side).filter((key) => !wasAskedToPlace(pods.get(key))).length;
+    decisionsOf(side).filter((key) => !wasAskedToPlace(pods.get(key)) && !hasOutlasted(side.pods.get(key))).length;
   const pairs = keys.map((pod) => ({
     pod,
     owner: candidate.pods.get(pod)?.owner ?? null,

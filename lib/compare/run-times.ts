@@ -1,38 +1,29 @@
 import { counted } from './format.ts';
 import { goneFrom, type Layout } from './layout.ts';
 
-// A copy ends when its Pod does, whenever the target started it.
+// A job's copy keeps its run time where that can be done (profiles/simulator/run-times.ts). These are the exceptions.
 
-/** Jobs that ran for less or more time than in the source, or for a time that is not known. */
+/** Jobs that ran for less or more time than in the source. */
 export interface RunTimes {
   cutShort: number;
   overran: number;
-  unknown: number;
 }
 
-export const SIMULATE_KEEPS = '"kube-syncer simulate" lets a job wait, and then run for its recorded time';
-
 export function runTimesOf(layout: Layout): RunTimes {
-  return layout.history?.isHurried
-    ? { cutShort: 0, overran: 0, unknown: goneFrom(layout, 'jobs') }
-    : { cutShort: goneFrom(layout, 'cutShort'), overran: goneFrom(layout, 'overran'), unknown: 0 };
+  return { cutShort: goneFrom(layout, 'cutShort'), overran: goneFrom(layout, 'overran') };
 }
 
 export function runTimeFaults({
   name,
-  runTimes: { cutShort, overran, unknown },
+  runTimes: { cutShort, overran },
 }: {
   name: string;
   runTimes: RunTimes;
 }): string[] {
-  const jobs = (count: number): string => counted(count, 'job');
   return [
     cutShort > 0 &&
-      `${jobs(cutShort)} ran for too short a time in ${name}, starting later than in the source but ending with it`,
-    overran > 0 &&
-      `${jobs(overran)} ran for too long in ${name}, starting earlier than in the source but ending with it`,
-    unknown > 0 &&
-      `${jobs(unknown)} may have run for too short a time in ${name}, since the replay was sped up without --settle`,
+      `${counted(cutShort, 'job')} ran for too short a time in ${name}, having started later than in the source`,
+    overran > 0 && `${counted(overran, 'job')} ran for too long in ${name}, since the sync learnt of the end too late`,
   ].filter((fault) => fault !== false);
 }
 
@@ -40,9 +31,7 @@ export function runTimeFaults({
 export function runTimeNotes(layout: Layout): string[] {
   const neverRan = goneFrom(layout, 'neverRan');
   return [
-    ...(neverRan > 0
-      ? [`${neverRan} of the Pods that ran in the recording ended before the target found room for them`]
-      : []),
+    ...(neverRan > 0 ? [`the target never found room for ${neverRan} of the Pods that ran in the recording`] : []),
     ...runTimeFaults({ name: layout.name, runTimes: runTimesOf(layout) }),
-  ].map((fault) => `${fault}. ${SIMULATE_KEEPS}`);
+  ];
 }

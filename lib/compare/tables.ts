@@ -1,7 +1,7 @@
 import { counted, figure, percent, type Table } from './format.ts';
 import type { Report } from './report.ts';
 import { isGpu, MEASURES, type Measure } from './requests.ts';
-import { runTimeFaults, SIMULATE_KEEPS } from './run-times.ts';
+import { runTimeFaults } from './run-times.ts';
 import type { NodeReport, Side, Totals } from './side.ts';
 
 // The report in words, for the terminal and the page alike.
@@ -152,7 +152,8 @@ export function caveats({ decisions, reference, candidate }: Report): string[] {
     notes.push(
       `The state of the sync that filled ${name} was not found, so Pods that it refused or that have left are not counted.`,
     );
-  for (const fault of [reference, candidate].flatMap(runTimeFaults)) notes.push(`${fault}. ${SIMULATE_KEEPS}.`);
+  for (const fault of [reference, candidate].flatMap(runTimeFaults))
+    notes.push(`${fault}. "kube-syncer simulate" keeps each job's run time.`);
   if (candidate.behind) notes.push(`${candidate.name} may lack part of the load: ${candidate.behind}.`);
   if (reference.unknownNodes > 0)
     notes.push(

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Channel } from '../apply/channel.ts';
+import { queueTimed } from '../apply/timing.ts';
 import { DEFINITIONS } from '../kube/well-known.ts';
 import type { Layout } from '../plan/layout.ts';
 import type { ChannelSet } from './channel-set.ts';
@@ -64,6 +65,8 @@ export class ChannelRunner {
     const running = { intake: new AbortController(), all: new AbortController() };
     setMaxListeners(0, running.intake.signal, running.all.signal);
     this.running.set(channel, running);
+    queueTimed(tools.queue, channel, channel.timers.keys());
+    if (channel.saved.unlistedTimed) channel.lists.request({ verifyAfter: '0', audit: true });
     const loops = [serveLists(tools, channel, running.all.signal)];
     if (channel.spec.source && tools.keepsInStep) {
       loops.push(...watchSource(tools, channel).map((reflector) => reflector.run(running.intake.signal)));

@@ -1,3 +1,4 @@
+import { queueTimed } from '../apply/timing.ts';
 import { shownKey } from '../state/stray-key.ts';
 import { updateControl } from '../state/sync-state.ts';
 import { type Duty, TICK_MS } from './duties.ts';
@@ -5,7 +6,7 @@ import { isFailing } from './health.ts';
 
 type Parts = Duty<'channels' | 'queue' | 'conditions' | 'guard' | 'audits' | 'control' | 'save'>;
 
-/** Starts what time or an operator has made due: audits, counted and approved deletes, retries of parked keys. */
+/** Starts what time or an operator has made due: audits, counted and approved deletes, timers, retries of parked keys. */
 export class Housekeeping {
   private readonly handledApprovals = new Set<string>();
   private readonly cleanups = new Set<Promise<unknown>>();
@@ -33,6 +34,8 @@ export class Housekeeping {
     }
     this.applyApprovals(isListing);
     for (const channel of channels) {
+      const { rule, timers } = channel;
+      if (rule.timing) queueTimed(queue, channel, timers.takeDue(rule.timing.now?.() ?? mode.clock.now()));
       if (channel.parking.size === 0) continue;
       for (const { key } of channel.parking.takeDue(mode.clock.now())) {
         queue.add(channel, key, { lane: 'bulk', verify: 'copy' });

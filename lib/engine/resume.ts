@@ -70,9 +70,9 @@ async function takeBaseline(
   return position && { ...position };
 }
 
-export function listAgain({ copiedAs, shelved, parked, unlistedHeld }: ResourceState): ResourceState {
+export function listAgain({ copiedAs, shelved, parked, unlistedHeld, timed }: ResourceState): ResourceState {
   const held = parked?.filter((entry) => entry.reason === 'held' || (entry.delete && entry.delete !== 'uncounted'));
-  return { copiedAs, shelved, cursors: {}, list: { verifyAfter: '0' }, parked: held, unlistedHeld };
+  return { copiedAs, shelved, cursors: {}, list: { verifyAfter: '0' }, parked: held, unlistedHeld, timed };
 }
 
 export function mapStates(saved: Checkpoint, change: (state: ResourceState) => ResourceState): Checkpoint['resources'] {

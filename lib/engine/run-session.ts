@@ -1,4 +1,5 @@
 import type { Channel } from '../apply/channel.ts';
+import { queueTimed } from '../apply/timing.ts';
 import { LeaseLost } from '../state/lease.ts';
 import type { Checkpoint } from '../state/records.ts';
 import { assess, keepAssessing } from './assessment.ts';
@@ -17,6 +18,7 @@ import { Housekeeping } from './housekeeping.ts';
 import { watchForKubelets } from './kubelets.ts';
 import type { Mode } from './mode.ts';
 import type { Session } from './session.ts';
+import type { WindowControl } from './types.ts';
 
 /** How long a write whose answer never came is given to land before a successor may start. */
 const LANDING_MS = 2000;
@@ -72,8 +74,18 @@ export async function runSession(session: Session, savesFirst: boolean): Promise
       start(companion.then(() => endWhenCaughtUp(session, housekeeping, () => assess(session))));
     const idle = (): Promise<void> =>
       conditions.until(() => isIdle(session) && channels.all().every(isPositioned), ending.signal);
-    reporter.emit({ type: 'started', control: { status: () => session.status(), idle } });
+    reporter.emit({ type: 'started', control: { status: () => session.status(), idle, timers: timersOf(session) } });
   }
+}
+
+function timersOf({ channels, queue }: Session): WindowControl['timers'] {
+  return {
+    count: () => channels.all().reduce((sum, { timers }) => sum + timers.size, 0),
+    next: () => Math.min(...channels.all().map(({ timers }) => timers.next)),
+    fire(until) {
+      for (const channel of channels.all()) queueTimed(queue, channel, channel.timers.takeDue(until));
+    },
+  };
 }
 
 function isPositioned({ reflectors }: Channel): boolean {

@@ -8,6 +8,7 @@ import { failureOf, isFailing } from './health.ts';
 /** A DynamoDB item holds 400 KB, and each kilobyte of each write is paid for. */
 const PARKED_BYTES = 64_000;
 const ENTRY_BYTES = 130;
+const MOST_TIMED = 100;
 const MOST_NOTES = 50;
 
 /** The channels' part of the checkpoint. Cursors and parked keys are read in one go, so they agree. */
@@ -29,12 +30,24 @@ export function snapshot(
     (channel) => channel.parking.expectsHeld && !channel.lists.isForbidden && !isFailing(channel),
   );
   const heldDigest = (isPartial && last.heldDigest) || digestOf(heldIn(channels));
-  return { resources, notes: [...notes, ...lost].slice(0, MOST_NOTES), heldDigest };
+  return {
+    resources,
+    notes: [...channels.flatMap(outlastingNote), ...notes, ...lost].slice(0, MOST_NOTES),
+    heldDigest,
+  };
+}
+
+/** Under a replay, which has a clock of its own, copies that are still in step have timers too. */
+function outlastingNote({ id, rule, timers }: Channel): string[] {
+  if (!rule.timing || rule.timing.now || timers.size === 0) return [];
+  return [
+    `${id}: ${timers.size} that have ended in the source still wait or run in the target, to keep their run time`,
+  ];
 }
 
 /** One channel's state. `fitting` holds the parked keys that the checkpoint has room for; by default, all. */
 export function stateOf(sync: string, channel: Channel, fitting?: Set<Parked>): ResourceState {
-  const { spec, lists, parking, reflectors, copyReflectors } = channel;
+  const { spec, lists, parking, timers, reflectors, copyReflectors } = channel;
   const parked = parking.all();
   const fits = (entry: Parked): boolean => fitting?.has(entry) ?? true;
   const unlisted = parked.filter((entry) => !fits(entry));
@@ -60,6 +73,8 @@ export function stateOf(sync: string, channel: Channel, fitting?: Set<Parked>): 
     unlistedParked: countUnlisted('parked'),
     unlistedHeld: countUnlisted('held'),
     tally: Object.keys(channel.tally).length > 0 ? { ...channel.tally } : undefined,
+    timed: timers.size > 0 ? timers.keys().slice(0, MOST_TIMED) : undefined,
+    unlistedTimed: Math.max(0, timers.size - MOST_TIMED) || undefined,
     lostFields: channel.lostFields.size > 0 ? [...channel.lostFields] : undefined,
   };
 }

@@ -21,6 +21,8 @@ export interface WindowControl {
   status(): SyncStatus;
   /** Resolves once no list is under way and every event received so far is applied or parked. */
   idle(): Promise<void>;
+  /** The copies that end by their rule's clock, for a caller that moves that clock. */
+  timers: { count(): number; next(): number; fire(until: number): void };
 }
 
 export interface WindowResult {

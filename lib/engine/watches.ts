@@ -128,16 +128,18 @@ function onCopyChange(tools: WatchTools, channel: Channel, change: Change): void
   const { metadata } = change.object;
   const isDeleted = change.type === 'DELETED';
   const isLost = isDeleted || isGoing(metadata);
-  if (!isLost && !tools.profile.repairsDrift) return;
+  if (!isLost && !tools.profile.repairsDrift && !channel.rule.timing?.hasJustStarted(change.object)) return;
   if (isDeleted ? channel.ownDeletes.delete(metadata.uid ?? '') : channel.ownDeletes.has(metadata.uid ?? '')) return;
   const found = identify(tools, channel, metadata);
   const key = found?.[0] ?? keyOf(metadata);
   const known = channel.inventory.peek(key);
   // Without a stamp it is only of interest if it had one.
   if (!found && (known?.hash === undefined || known.uid !== metadata.uid)) return;
-  if (!isDeleted && compareVersions(known?.version, metadata.resourceVersion) >= 0 && !isLost) return;
+  // Drift may be our own write. A start counts even where a list has seen it, since a list does not note it.
+  const mayBeDrift = !isLost && tools.profile.repairsDrift;
+  if (mayBeDrift && compareVersions(known?.version, metadata.resourceVersion) >= 0) return;
   const lost = isLost && { lostUid: found?.[1].uid, lostCopy: channel.rule.restoresCopies ? change.object : undefined };
-  const news = lost || { copyVersion: metadata.resourceVersion };
+  const news = lost || (mayBeDrift && { copyVersion: metadata.resourceVersion });
   tools.queue.add(channel, key, { lane: 'live', verify: 'copy', ...news, pins: [change.pin()] });
 }
 

@@ -3,7 +3,7 @@ import { SECRETS } from '../kube/well-known.ts';
 import { mirrorProfile } from './mirror/profile.ts';
 import { simulatorProfile } from './simulator/profile.ts';
 import { standbyProfile } from './standby/profile.ts';
-import type { Profile } from './types.ts';
+import type { Foresight, Profile } from './types.ts';
 
 const profiles = { simulator: simulatorProfile, mirror: mirrorProfile, standby: standbyProfile };
 
@@ -17,8 +17,8 @@ const REDACTED_AT_CREATION: Record<string, string[]> = {
   'resourceclaimtemplates.resource.k8s.io': ['/spec/spec/devices/config'],
 };
 
-export function profileFor(sync: SyncConfig): Profile {
-  const profile = profiles[sync.profile](sync);
+export function profileFor(sync: SyncConfig, foresight?: Foresight): Profile {
+  const profile = profiles[sync.profile](sync, foresight);
   const fixed = sync.redact && sync.profile !== 'simulator' ? REDACTED_AT_CREATION : {};
   return {
     ...profile,

@@ -82,6 +82,47 @@ export interface Shelving {
   servesTarget?(live: KubeObject, context: RuleContext): Promise<boolean>;
 }
 
+/** What a replay knows of its recording, and a live sync cannot. Times are on the recording's clock. */
+export interface Foresight {
+  now(): number;
+  /** When the job with this UID runs in the source. Undefined for any other object. */
+  runOf(uid: string): { from: number; to: number } | undefined;
+  /** Nothing more will happen, so a copy that still waits would wait for ever. */
+  isOver(): boolean;
+}
+
+/** A copy's object in the source, at one time. Neither is set where it was deleted and its last body is not known. */
+export interface Moment {
+  now: number;
+  running?: KubeObject;
+  ended?: KubeObject;
+}
+
+/** `copy` is the live one with the rule's notes, from which a later window can tell the same. */
+export type Schedule =
+  /** It follows its object as usual, or stays as it is although that has ended. It needs another turn at `until`. */
+  | { is: 'running' | 'outlasting'; copy: KubeObject; until: number }
+  /** It follows its object, or `source` in place of one that has yet to end. */
+  | { is: 'over'; copy: KubeObject; source?: KubeObject };
+
+/** For a kind whose copies may end earlier or later than their objects do (apply/timing.ts). */
+export interface Timing {
+  /** By default, the window's clock. */
+  now?(): number;
+  hasEnded(source: KubeObject): boolean;
+  mayOutlast(copy: KubeObject): boolean;
+  /** True where its copy may have a schedule before the object ends. */
+  isForeseen(source: KubeObject): boolean;
+  /** True where this state of a copy, which the target brought about, calls for a turn. */
+  hasJustStarted(copy: KubeObject): boolean;
+  /** Undefined where the copy simply follows its object. */
+  schedule(live: KubeObject, moment: Moment): Schedule | undefined;
+  /** What an outlasting copy needs. Of these, kinds with `canBeKept` stay for it. */
+  keeps(copy: KubeObject): Ref[];
+  /** The body that takes the place of an outlasting copy which the target has lost. */
+  successorOf(lost: KubeObject): KubeObject;
+}
+
 /**
  * All that is special about one kind under one profile. In order, an object meets:
  * `skip`, the selection, `asRunning`, `asWritten`, the user's transforms, `shape`, the namespace map, the hash, `needs`, `resolve`, and then
@@ -192,6 +233,10 @@ export interface KindRule {
     baseline: Position | undefined,
     last?: KubeObject,
   ): Partial<Record<string, number>>;
+  /** It needs `restoresCopies`. */
+  timing?: Timing;
+  /** Its copy stays while an outlasting copy needs it, and so do those that `with` names. */
+  canBeKept?: { with?(copy: KubeObject): Ref[] };
   /** Watch the copies for deletion and bring them back, even where the profile leaves drift. */
   restoresCopies?: boolean;
   /** Copies of `resource` whose `field` names this one. When it is deleted for good, some come back as if lost. */

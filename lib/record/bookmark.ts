@@ -14,8 +14,8 @@ const placeSchema = z.looseObject({
   time: z.number(),
   /** It has yet to reach the recording's end, or `--until`. */
   unfinished: z.boolean().optional(),
-  /** Some of it was played faster than recorded, without waiting for the scheduler. */
-  hurried: z.boolean().optional(),
+  /** The recording's clock, which goes on past the last event while delayed jobs run. */
+  now: z.number().optional(),
 });
 
 export type Place = z.infer<typeof placeSchema>;

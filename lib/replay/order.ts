@@ -1,5 +1,5 @@
 import { keyOf } from '../kube/objects.ts';
-import { isFinished } from '../profiles/common/pod-types.ts';
+import { isFinished, podSpec } from '../profiles/common/pod-types.ts';
 import type { RecordedEvent } from '../record/format.ts';
 import { kindIdOf } from '../sources/catalog.ts';
 
@@ -7,11 +7,15 @@ import { kindIdOf } from '../sources/catalog.ts';
 const MOST_IN_FLIGHT = 5000;
 
 /** A Pod `arrives` and needs room. Most other events may change how much `room` there is. A Pod's other changes do neither. */
-export function effectOf({ event, resource }: RecordedEvent): 'arrives' | 'room' | 'none' {
+export type Effect = 'arrives' | 'room' | 'none';
+
+/** A Pod that `wasGated` comes before the scheduler only when its last gate is lifted. */
+export function effectOf({ event, resource }: RecordedEvent, wasGated: boolean): Effect {
   if (kindIdOf(resource) !== '/Pod') return 'room';
   if (event === 'Add') return 'arrives';
   // Spreading stops counting a Pod as soon as it terminates.
-  return event === 'Delete' || isFinished(resource) || resource.metadata.deletionTimestamp ? 'room' : 'none';
+  if (event === 'Delete' || isFinished(resource) || resource.metadata.deletionTimestamp) return 'room';
+  return wasGated && !podSpec(resource).schedulingGates?.length ? 'arrives' : 'none';
 }
 
 /** The events that the engine has in hand. It applies them in any order, and folds those of one object into one. */
@@ -21,18 +25,18 @@ export class InFlight {
   readonly #added = new Set<string>();
 
   /** Whether this event may not overtake those in flight, or be folded into one of them. */
-  mustWait(event: RecordedEvent): boolean {
+  mustWait(event: RecordedEvent, effect: Effect): boolean {
     if (this.#count >= MOST_IN_FLIGHT) return true;
-    const effect = effectOf(event);
     if (effect === 'arrives') return this.#changesRoom;
     // A short-lived Pod is still shown to the scheduler.
     return effect === 'room' && event.event !== 'Add' && this.#added.has(idOf(event));
   }
 
-  add(event: RecordedEvent): void {
+  /** A timer has no event. */
+  add(event: RecordedEvent | undefined, effect: Effect): void {
     this.#count++;
-    this.#changesRoom ||= effectOf(event) === 'room';
-    if (event.event === 'Add') this.#added.add(idOf(event));
+    this.#changesRoom ||= effect === 'room';
+    if (event?.event === 'Add') this.#added.add(idOf(event));
   }
 
   clear(): void {

@@ -1,11 +1,14 @@
 import { SyncError } from '../base/errors.ts';
 import type { Source } from '../kube/api.ts';
-import { type KubeObject, keyOf } from '../kube/objects.ts';
+import { type Key, type KubeObject, keyOf } from '../kube/objects.ts';
+import { podSpec } from '../profiles/common/pod-types.ts';
 import type { Header } from '../record/format.ts';
 import type { PipelineFactory } from '../rules/types.ts';
 import { defaultUid, kindIdOf, uidFrom } from '../sources/catalog.ts';
 import { faultOf } from '../sources/check-object.ts';
 import { MemorySource } from '../sources/memory-source.ts';
+import { type Effect, effectOf } from './order.ts';
+import type { RecordedRuns } from './recorded-runs.ts';
 import type { Entry } from './timeline.ts';
 
 const LEFT_OUT = 'leftOutOfRecording';
@@ -14,6 +17,11 @@ const VERSIONS_PER_EVENT = 4;
 
 /** The source as it was at one point of a recording. */
 export class RecordingSource extends MemorySource {
+  /** What is still to be played. `runOf` has the rest. */
+  runs: RecordedRuns = new Map();
+  readonly #runsByUid = new Map<string, { from: number; to: number }>();
+  readonly #gated = new Set<Key>();
+
   /** With the same `base`, each event gets the same version again, so the engine's cursors outlive the process. */
   constructor(
     name: string,
@@ -22,6 +30,15 @@ export class RecordingSource extends MemorySource {
     private readonly onHeader: (header: Header, at: number) => void,
   ) {
     super({ endpoint: name, identity: 'recording', version: base, target });
+  }
+
+  /** Of an event that has yet to be played. */
+  effectOf(entry: Entry): Effect {
+    return effectOf(entry, this.#gated.size > 0 && this.#gated.has(keyOf(entry.resource.metadata)));
+  }
+
+  runOf(uid: string): { from: number; to: number } | undefined {
+    return this.#runsByUid.get(uid);
   }
 
   play({ event, resource, kubeSyncer, index, at, inSnapshot }: Entry): void {
@@ -33,6 +50,8 @@ export class RecordingSource extends MemorySource {
     const [kind, key] = [kindIdOf(resource), keyOf(resource.metadata)];
     const version = this.base + index * VERSIONS_PER_EVENT;
     this.time = at;
+    if (kind === '/Pod' && event !== 'Delete' && podSpec(resource).schedulingGates?.length) this.#gated.add(key);
+    else if (kind === '/Pod') this.#gated.delete(key);
     if (event === 'Delete') {
       this.remove(kind, key, version);
       return;
@@ -47,6 +66,9 @@ export class RecordingSource extends MemorySource {
       if (faultOf(stub) || this.entry(kindIdOf(stub), keyOf(stub.metadata))) return;
       this.put({ ...stub, [LEFT_OUT]: true }, defaultUid(stub), version - 2 + position);
     });
+    const run = this.runs.get(index);
+    if (run) this.#runsByUid.set(uid, run);
+    this.runs.delete(index);
     this.put(resource, uid, version);
   }
 }

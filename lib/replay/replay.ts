@@ -1,6 +1,7 @@
 import { onAbort } from '../base/abort.ts';
 import { type Clock, systemClock } from '../base/clock.ts';
 import { SyncError } from '../base/errors.ts';
+import { formatDuration } from '../config/duration.ts';
 import type { SyncConfig } from '../config/types.ts';
 import { slotsFor } from '../engine/mode.ts';
 import type { SyncEvent, WindowResult } from '../engine/types.ts';
@@ -8,6 +9,8 @@ import { syncWindow } from '../engine/window.ts';
 import type { Cluster } from '../kube/api.ts';
 import type { ConnectLambda } from '../plugins/protocol.ts';
 import { profileFor } from '../profiles/index.ts';
+import { keepsRunTimes, runTimes } from '../profiles/simulator/run-times.ts';
+import type { Foresight } from '../profiles/types.ts';
 import { findKey } from '../record/anonymize/key.ts';
 import { withoutApplied } from '../record/applied.ts';
 import { anotherReplay, Bookmark, type Place } from '../record/bookmark.ts';
@@ -20,7 +23,8 @@ import { isHeld } from '../state/lease.ts';
 import type { Store } from '../state/store.ts';
 import { readCheckpoint } from '../state/sync-state.ts';
 import { Backlog } from './backlog.ts';
-import { feed } from './feeder.ts';
+import { Feeder, type Played } from './feeder.ts';
+import { readRuns, rereadable } from './recorded-runs.ts';
 import { keepingLeftOut, RecordingSource } from './recording-source.ts';
 import { holdsReplay, removeCopies } from './restart.ts';
 import { Settler } from './settler.ts';
@@ -63,9 +67,10 @@ export interface ReplayResult extends ReplayProgress, Pick<WindowResult, 'counts
 /** Plays a recording into a target through the engine, going on from where an earlier replay stopped. */
 export async function replay(options: ReplayOptions): Promise<ReplayResult> {
   const note = (text: string): void => options.onEvent?.({ type: 'note', text });
-  const timeline = await Timeline.open(options.recording, { onWarning: note });
+  const recording = keepsRunTimes(options.sync) ? await rereadable(options.recording) : options.recording;
+  const timeline = await Timeline.open(recording, { onWarning: note });
   try {
-    return await play(options, timeline, note);
+    return await play({ ...options, recording }, timeline, note);
   } finally {
     await timeline.close();
   }
@@ -113,14 +118,22 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
 
   const source = new RecordingSource(recording.name, place.base, target, onHeader);
   await source.borrowDiscovery({ signal });
+  if (keepsRunTimes(sync))
+    source.runs = await readRuns(recording, { start: place.from ?? timeline.first.at, until }, signal);
   const played = await fastForward(timeline, source, place, signal);
   if (!timeline.next && from !== undefined && played.time < from) {
     throw new SyncError({ object: '--from', cause: `it is after the recording's end, ${iso(played.time)}` });
   }
   source.time = played.time = Math.max(played.time, from ?? 0);
+  played.now = Math.max(played.time, place.from ?? 0, resumed?.now ?? 0);
+  const foresight: Foresight = {
+    now: () => played.now,
+    runOf: (uid) => source.runOf(uid),
+    isOver: () => played.isOver,
+  };
 
   const pipeline = keepingLeftOut(pipelineFor(sync, options.connectLambda));
-  const window = { sync, source, target, store, clock, profile: profileFor(sync), pipeline };
+  const window = { sync, source, target, store, clock, profile: profileFor(sync, foresight), pipeline };
   if (options.restart) {
     // Half removed, the target holds no replay that could be resumed.
     await bookmark.write({ ...place, recording: '' });
@@ -128,9 +141,8 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
   } else if (!earlier && (await holdsReplay({ ...window, signal }))) {
     throw needsRestart(recording.name, `the target holds a replay that the state in ${store.location} does not know`);
   }
-  const hurried = resumed?.hurried || (options.speed > 1 && !options.settle && timeline.next !== undefined);
-  const save = (at: { index: number; time: number }, unfinished = true): Promise<void> =>
-    bookmark.write({ ...place, index: at.index, time: Math.min(at.time, until), unfinished, hurried });
+  const save = ({ index, time, now }: Omit<Played, 'isOver'>, unfinished = true): Promise<void> =>
+    bookmark.write({ ...place, index, time: Math.min(time, until), now, unfinished });
   await save(played);
   const progress = (): ReplayProgress => ({
     events: played.index,
@@ -140,26 +152,29 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
   });
   options.onStart?.(progress, resumed !== undefined);
 
-  const settler = options.settle
-    ? new Settler({ target, namespaceMap: sync.namespaceMap, clock, onNote: note })
-    : undefined;
-  if (resumed) await settler?.resume(source, place.from ?? timeline.first.at, signal);
+  const { speed, settle: settles = false } = options;
+  const { namespaceMap } = sync;
+  const isUnnoted = keepsRunTimes(sync) ? runTimes(foresight).hasJustStarted : () => false;
+  const settler = new Settler({ target, namespaceMap, clock, notesWaits: settles, isUnnoted, onNote: note });
+  let isSettling = settles;
+  const startSettler = async (): Promise<Settler> => {
+    isSettling = true;
+    if (resumed || !settles) await settler.resume(source, place.from ?? timeline.first.at, signal);
+    return settler;
+  };
   const backlog = new Backlog(() => slotsFor(sync, target));
   const over = new AbortController();
   const unsubscribe = onAbort(signal, () => over.abort());
   let feeding: Promise<boolean> | undefined;
   const onEvent = (event: SyncEvent): void => {
     if (event.type === 'outcome') {
-      settler?.observe(event.outcome);
+      if (isSettling) settler.observe(event.outcome);
       backlog.done(event.outcome.key);
     }
     options.onEvent?.(event);
     if (event.type !== 'started') return;
-    feeding = feed(
-      { timeline, source, speed: options.speed, until, settler, backlog, clock, played, save },
-      event.control,
-      over.signal,
-    );
+    const parts = { timeline, source, speed, until, settles, startSettler, backlog, clock, played, save };
+    feeding = new Feeder(parts, event.control, over.signal).run();
     feeding.catch(() => {}).finally(() => over.abort());
   };
   let result: WindowResult;
@@ -182,6 +197,10 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
     const cause = `the replay was cut short (${result.status.cause ?? result.ended})`;
     throw new SyncError({ object: `sync ${sync.name}`, cause, remedy: 'run the same command to resume it' });
   }
+  if (complete && !timeline.next && played.now > played.time)
+    note(
+      `jobs that started late ran until ${formatDuration(played.now - played.time)} after the recording's last event`,
+    );
   const unread = source.unreadKinds();
   // Without the note, `compare` says that it does not know the size of the Nodes that were left out.
   await noteSourceNodes(store, sync.name, Object.keys(sync.select).length > 0 ? source : undefined).catch(() => {});
@@ -200,12 +219,13 @@ function checkResumable(
   // With --from, a recording by segments is read from a later snapshot, and so looks like another.
   const unlessFrom =
     wanted.from === undefined && earlier.from ? `, or one that resumes with --from ${iso(earlier.from)}` : '';
+  const reached = Math.max(earlier.time, earlier.now ?? 0);
   const cause =
     (earlier.recording !== wanted.recording && `the target holds the replay of another recording${unlessFrom}`) ||
     (wanted.from !== undefined &&
       wanted.from !== earlier.from &&
       'the replay in the target began at another time than --from') ||
-    (earlier.time > wanted.until && `the replay in the target is already at ${iso(earlier.time)}, past --until`);
+    (reached > wanted.until && `the replay in the target is already at ${iso(reached)}, past --until`);
   if (cause) throw needsRestart(object, cause);
 }
 
@@ -215,7 +235,7 @@ function needsRestart(object: string, cause: string): SyncError {
 
 /** Builds the state that the engine's first list sees: the snapshot, and all up to `from` or the saved place. */
 async function fastForward(timeline: Timeline, source: RecordingSource, place: Place, signal?: AbortSignal) {
-  const played = { index: 0, time: timeline.first.at };
+  const played: Played = { index: 0, time: timeline.first.at, now: 0, isOver: false };
   for (let entry = timeline.next; entry; entry = timeline.next) {
     const isPast =
       (entry.index <= place.index && entry.at <= place.time) || entry.at <= (place.from ?? Number.NEGATIVE_INFINITY);

@@ -1,16 +1,17 @@
 import type { Outcome } from '../apply/outcome.ts';
 import { backoff, type Clock } from '../base/clock.ts';
 import { Outage } from '../base/errors.ts';
+import { readAnyStamp } from '../copy/stamp.ts';
 import { type Cluster, hasCode, type Source, unlessCode } from '../kube/api.ts';
-import { type Key, type KubeObject, keyOf, nameOf, type ObjectName } from '../kube/objects.ts';
+import { type Key, type KubeObject, nameOf, type ObjectName } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
 import { POD_RESOURCE } from '../kube/well-known.ts';
 import { annotate } from '../profiles/common/metadata.ts';
 import { isFinished, podSpec, podStatus, scheduledCondition } from '../profiles/common/pod-types.ts';
+import { podDependents } from '../profiles/common/pods.ts';
 import { WAITED } from '../profiles/simulator/annotations.ts';
-import { rejectionOf } from '../profiles/simulator/departures.ts';
-import { isJob } from '../profiles/simulator/endings.ts';
-import { recordedWait, SLACK_SECONDS, secondsToBind } from '../profiles/simulator/waits.ts';
+import { owedRunOf } from '../profiles/simulator/run-times.ts';
+import { recordedWait, rejectionOf } from '../profiles/simulator/waits.ts';
 import { type Waiting, waitingOf } from './retries.ts';
 
 /** A Pod may be held for others of its gang that the recording has yet to bring. */
@@ -23,6 +24,10 @@ export interface SettlerOptions {
   target: Cluster;
   namespaceMap: Record<string, string>;
   clock: Clock;
+  /** Its clock has kept pace with the scheduler from the start, so the waits on it are true. */
+  notesWaits: boolean;
+  /** True for a bound copy whose start the engine has yet to note. The clock must stand still for that. */
+  isUnnoted(copy: KubeObject): boolean;
   onNote(text: string): void;
 }
 
@@ -42,16 +47,17 @@ export class Settler {
 
   /** Takes over the Pods that an earlier run left waiting. None has waited since before `start`. */
   async resume(source: Source, start: number, signal?: AbortSignal): Promise<void> {
-    const unbound = new Map<Key, KubeObject>();
-    for await (const pod of listObjects(this.options.target, POD_RESOURCE, { fieldSelector: 'spec.nodeName=', signal }))
-      if (isTurnedAway(pod)) unbound.set(keyOf(pod.metadata), pod);
-    if (unbound.size === 0) return;
     const waiting: [Key, Waiting][] = [];
-    for await (const { metadata } of listObjects(source, POD_RESOURCE, { signal })) {
-      const key = keyOf(metadata);
-      const copy = unbound.get(keyOf(this.placeOf(key)));
-      if (copy)
-        waiting.push([key, waitingOf(copy, Math.max(start, Date.parse(metadata.creationTimestamp ?? '') || 0))]);
+    for await (const copy of listObjects(this.options.target, POD_RESOURCE, {
+      fieldSelector: 'spec.nodeName=',
+      signal,
+    })) {
+      const key = readAnyStamp('pods', copy.metadata)?.origin.key;
+      if (!key || isFinished(copy)) continue;
+      this.undecided.add(key);
+      if (!isTurnedAway(copy)) continue;
+      const born = Date.parse((await source.get(POD_RESOURCE, nameOf(key)))?.metadata.creationTimestamp ?? '');
+      waiting.push([key, waitingOf(copy, Math.max(start, born || (owedRunOf(copy)?.from ?? 0)))]);
     }
     for (const entry of waiting.sort(([, a], [, b]) => a.since - b.since)) this.turnedAway.set(...entry);
   }
@@ -75,14 +81,23 @@ export class Settler {
     await this.awaitVerdicts(applied, signal);
 
     const priorityOf = (key: Key): number => this.turnedAway.get(key)?.priority ?? 0;
+    const inLine = waiting.sort((a, b) => priorityOf(b) - priorityOf(a));
     const hopeless = new Set<string>();
-    for (const key of waiting.sort((a, b) => priorityOf(b) - priorityOf(a))) {
+    for (const key of inLine) {
       const likeness = this.turnedAway.get(key)?.likeness;
       if (!likeness || hopeless.has(likeness) || signal.aborted) continue;
       await this.renew(key, signal);
       await this.awaitVerdicts(applied, signal);
       if (this.turnedAway.has(key)) hopeless.add(likeness);
     }
+
+    // A scheduler without backoff may only be slow. Its verdict on a new copy of the last in line shows that it has caught up.
+    const last = inLine.findLast((key) => this.turnedAway.has(key));
+    if (last === undefined || this.turnedAway.get(last)?.likeness) return;
+    await this.renew(last, signal);
+    await this.awaitVerdicts(applied, signal);
+    for (const key of this.turnedAway.keys()) this.undecided.add(key);
+    await this.awaitVerdicts(applied, signal);
   }
 
   /** A new copy has no backoff, and gets a verdict that can be waited for. The engine brings back what is deleted. */
@@ -92,6 +107,8 @@ export class Settler {
     await unlessPassing(signal, async () => {
       const pod = await target.get(POD_RESOURCE, this.placeOf(key), { signal });
       if (!pod || podSpec(pod).nodeName || podStatus(pod).nominatedNodeName) return;
+      // The claims that were generated for it name its UID, and the source no longer has them to copy again.
+      if (owedRunOf(pod) && podDependents(pod).length > 0) return;
       const { uid, resourceVersion } = pod.metadata;
       const deleting = target.delete(POD_RESOURCE, pod.metadata, { preconditions: { uid, resourceVersion }, signal });
       await unlessCode(
@@ -129,7 +146,7 @@ export class Settler {
     }
   }
 
-  /** The name of the scheduler that the Pod still waits for. It is empty where the Pod could not be read. */
+  /** The name of the scheduler that the Pod still waits for. It is empty where the wait is for something else. */
   private async check(key: Key, signal: AbortSignal): Promise<string | undefined> {
     // Taken out first, so that a copy which is made anew during the read is not forgotten.
     this.undecided.delete(key);
@@ -138,6 +155,7 @@ export class Settler {
       const pod = await this.options.target.get(POD_RESOURCE, this.placeOf(key), { signal });
       if (this.renewing.has(key) && !pod) return;
       this.renewing.delete(key);
+      if (pod && this.options.isUnnoted(pod)) return;
       const since = this.turnedAway.get(key)?.since ?? this.now;
       if (pod && podSpec(pod).nodeName) await this.noteWait(pod, (this.now - since) / 1000, signal);
       scheduler = pod && this.awaited(pod);
@@ -148,10 +166,9 @@ export class Settler {
     return scheduler;
   }
 
-  /** The target's own times tell of the replay's pace. A slow scheduler must not make a job seem to have started late. */
+  /** The target's own times tell of the replay's pace. */
   private async noteWait(copy: KubeObject, seconds: number, signal: AbortSignal): Promise<void> {
-    const seemsLate = isJob(copy) && (secondsToBind(copy) ?? 0) > SLACK_SECONDS;
-    if (recordedWait(copy) !== undefined || (seconds < 1 && !seemsLate)) return;
+    if (!this.options.notesWaits || recordedWait(copy) !== undefined || seconds < 1) return;
     annotate(copy, WAITED, String(Math.round(seconds)));
     await this.options.target.replace(POD_RESOURCE, copy, { signal });
   }

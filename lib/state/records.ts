@@ -62,6 +62,9 @@ const resourceStateSchema = z.looseObject({
   unlistedHeld: z.number().optional(),
   /** Sums over the objects that have left the source, as their rule counts them. */
   tally: z.record(z.string(), z.number()).optional(),
+  /** Keys whose copies end by the clock (apply/timing.ts). A list finds the `unlistedTimed` more that did not fit. */
+  timed: z.array(z.string()).optional(),
+  unlistedTimed: z.number().optional(),
   /** Fields that the target drops. */
   lostFields: z.array(z.string()).optional(),
 });

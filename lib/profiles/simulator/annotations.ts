@@ -12,8 +12,12 @@ export const DISPLACEMENTS = 'kube-syncer/displacements';
 export const WAITING_SINCE = 'kube-syncer/waiting-since';
 /** The seconds of recorded time for which the copy waited for its node. `replay --settle` notes it. */
 export const WAITED = 'kube-syncer/waited';
-/** `FROM/TO`: when a finished job waited for its node in the source, if that was long. */
-export const SOURCE_WAIT = 'kube-syncer/source-wait';
+/** When the target placed a job whose run time is known. Under a replay it is on the recording's clock. */
+export const STARTED = 'kube-syncer/started';
+/** `FROM/TO`: when a job that has ended in the source ran there. It is removed once the copy has run for as long. */
+export const OWED_RUN = 'kube-syncer/owed-run';
+/** The seconds for which a job's copy ran past its time, if they are many. */
+export const OVERRAN = 'kube-syncer/overran';
 /** The source's Pod is terminating. */
 export const TERMINATING = 'kube-syncer/terminating';
 

@@ -1,10 +1,10 @@
 import { readAnyStamp } from '../../copy/stamp.ts';
 import type { Position } from '../../kube/api.ts';
 import { compareVersions, type KubeObject } from '../../kube/objects.ts';
-import { isFinished, podSpec, scheduledCondition } from '../common/pod-types.ts';
-import { DISPLACEMENTS, PLACEMENT, PREEMPTIONS, SOURCE_NODE } from './annotations.ts';
+import { isFinished, podSpec } from '../common/pod-types.ts';
+import { DISPLACEMENTS, OVERRAN, OWED_RUN, PLACEMENT, PREEMPTIONS, SOURCE_NODE, STARTED } from './annotations.ts';
 import { isJob } from './endings.ts';
-import { delayOf, SLACK_SECONDS } from './waits.ts';
+import { rejectionOf, SLACK_SECONDS, secondsToBind } from './waits.ts';
 
 // A Pod that has left takes its result with it. The state keeps these sums, so that `compare` covers the whole load.
 
@@ -19,20 +19,12 @@ export type Departures = Partial<
     | 'displaced'
     /** Of the unplaced, those that ran in the source. */
     | 'neverRan'
-    /** Jobs that the target's scheduler placed. Of those, some ran for less time than in the source, and some for more. */
-    | 'jobs'
+    /** Jobs whose run time could not be kept: they ran for less time than in the source, or for more. */
     | 'cutShort'
     | 'overran',
     number
   >
 >;
-
-/** The scheduler's message, where it has found no Node for the Pod. */
-export function rejectionOf(pod: KubeObject): string | undefined {
-  const condition = scheduledCondition(pod);
-  const isRejected = condition?.status === 'False' && condition.reason !== 'SchedulingGated';
-  return isRejected ? (condition.message ?? condition.reason ?? '') : undefined;
-}
 
 /**
  * What became of a Pod that has finished or is deleted. `copy` is undefined for a Pod that left before it was copied,
@@ -44,14 +36,15 @@ export function departureOf(copy: KubeObject | undefined, began: Position | unde
   const [preemptions, displaced] = [Number(annotations[PREEMPTIONS]) || 0, Number(annotations[DISPLACEMENTS]) || 0];
   const isHandedOver = annotations[PLACEMENT] === 'scheduler';
   const ran = Boolean(podSpec(copy).nodeName) || preemptions + displaced > 0 || !isHandedOver;
-  const isRejected = rejectionOf(copy) !== undefined;
+  const isRejected = rejectionOf(copy) !== undefined || OWED_RUN in annotations;
   const hasChangedSince = compareVersions(readAnyStamp('pods', copy.metadata)?.version, began?.version) > 0;
   // It had finished before the sync began, so it was never part of the load.
   if (isFinished(copy) && !hasChangedSince && !(isHandedOver && (ran || isRejected))) return {};
   // The source may have bound a Pod just before deleting it, which its copy never heard of.
   const ranInSource = last ? Boolean(podSpec(last).nodeName) : SOURCE_NODE in annotations || !isFinished(copy);
-  const isPlacedJob = isHandedOver && Boolean(podSpec(copy).nodeName) && ranInSource && isJob(last ?? copy);
-  const delay = isPlacedJob ? delayOf(copy, last, began?.time) : 0;
+  // Its run time is not known, since the sync did not see it end, but its copy began late.
+  const endedUnseen = !last && !isFinished(copy) && !(STARTED in annotations) && isJob(copy);
+  const isCutShort = OWED_RUN in annotations || (endedUnseen && (secondsToBind(copy) ?? 0) > SLACK_SECONDS);
   return {
     pods: 1,
     unplaced: Number(!ran && isRejected),
@@ -60,8 +53,7 @@ export function departureOf(copy: KubeObject | undefined, began: Position | unde
     unplacedInSource: Number(!ranInSource),
     preemptions,
     displaced,
-    jobs: Number(isPlacedJob),
-    cutShort: Number(delay > SLACK_SECONDS),
-    overran: Number(delay < -SLACK_SECONDS),
+    cutShort: Number(isHandedOver && ran && isCutShort),
+    overran: Number(OVERRAN in annotations),
   };
 }

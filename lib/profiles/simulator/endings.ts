@@ -23,4 +23,8 @@ export function finishedOfItself(pod: KubeObject): boolean {
   return !isService && !wasStopped && !pod.metadata.deletionTimestamp && !disruptionOf(pod);
 }
 
-export const isJob = (pod: KubeObject): boolean => isMeantToFinish(pod) || (isFinished(pod) && finishedOfItself(pod));
+/** A DaemonSet's or a static Pod is there because its Node is, so it has no run time of its own. */
+export function isJob(pod: KubeObject): boolean {
+  const followsNode = /^(DaemonSet|Node)\//.test(ownerOf(pod) ?? '');
+  return !followsNode && (isMeantToFinish(pod) || (isFinished(pod) && finishedOfItself(pod)));
+}

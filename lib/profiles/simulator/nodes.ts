@@ -9,13 +9,15 @@ import type { KindRule } from '../types.ts';
 import { SOURCE_NODE } from './annotations.ts';
 import { PROVIDER } from './cloud.ts';
 import { placementOf } from './placement.ts';
+import { outlastsSource } from './run-times.ts';
 
 /** With it, a target's controller would make and delete VolumeAttachments under the names of the copied ones. */
 const MANAGED_ATTACHMENTS = 'volumes.kubernetes.io/controller-managed-attach-detach';
 
 /** The source drains only the Pods that it put on a Node. The others live on there, and must take room here. */
 function isStranded(pod: KubeObject, node: string): boolean {
-  const isMovedThere = podSpec(pod).nodeName === node && pod.metadata.annotations?.[SOURCE_NODE] !== node;
+  const isThereInSource = pod.metadata.annotations?.[SOURCE_NODE] === node && !outlastsSource(pod);
+  const isMovedThere = podSpec(pod).nodeName === node && !isThereInSource;
   return isMovedThere && placementOf(pod) === 'scheduler' && !isFinished(pod);
 }
 

@@ -100,23 +100,22 @@ export function holdToNode(spec: PodSpec, name: string): void {
   };
 }
 
-/** The copy lost its place because its Node went away, or was tainted against it. */
-async function wasDisplaced(copy: KubeObject, context: CreateContext): Promise<boolean> {
+/** The copy's Node went away, or it was evicted from there. */
+async function hasLostNode(copy: KubeObject, context: CreateContext): Promise<boolean> {
   const { nodeName } = podSpec(copy);
-  if (!context.lost || !nodeName || wasPreempted(copy)) return false;
+  if (!context.lost || !nodeName) return false;
   return disruptionOf(copy) !== undefined || !(await context.readTarget({ resource: 'nodes', name: nodeName }));
 }
 
 /** Hands on to a new copy what has befallen the Pod in the target, for `compare`. */
-async function carryHistory(body: KubeObject, earlier: KubeObject, context: CreateContext): Promise<void> {
+export function carryHistory(body: KubeObject, earlier: KubeObject, mustMove: boolean): void {
   const { annotations, creationTimestamp } = earlier.metadata;
   const count = (key: string, happened: boolean): void => {
     const times = (Number(annotations?.[key]) || 0) + Number(happened);
     if (times > 0) annotate(body, key, String(times));
   };
   count(PREEMPTIONS, wasPreempted(earlier));
-  const seeksAnotherNode = placementOf(body) === 'scheduler' && !isFinished(context.source);
-  count(DISPLACEMENTS, seeksAnotherNode && (await wasDisplaced(earlier, context)));
+  count(DISPLACEMENTS, mustMove && !wasPreempted(earlier));
   const since = annotations?.[WAITING_SINCE] ?? creationTimestamp;
   if (since && !podSpec(earlier).nodeName) annotate(body, WAITING_SINCE, since);
 }
@@ -128,8 +127,9 @@ export async function place(body: KubeObject, context: CreateContext, sync: Sync
   const { placement, node } = await decide(sync, context);
   annotate(body, PLACEMENT, placement);
   const earlier = earlierCopy(sync.name, context);
-  if (earlier) await carryHistory(body, earlier, context);
   const finished = isFinished(context.source);
+  if (earlier)
+    carryHistory(body, earlier, placement === 'scheduler' && !finished && (await hasLostNode(earlier, context)));
   if (nodeName && node === 'bound' && !(finished && (await runsControllers(context)))) {
     spec.nodeName = nodeName;
     return;

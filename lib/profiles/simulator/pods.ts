@@ -6,19 +6,29 @@ import type { KubeObject, Resource } from '../../kube/objects.ts';
 import { annotate, dropAnnotations } from '../common/metadata.ts';
 import { isFinished, type PodStatus, podSpec, podStatus } from '../common/pod-types.ts';
 import { basePodRule, bindingStep, cannotBind } from '../common/pods.ts';
-import type { KindRule, RuleContext, Step } from '../types.ts';
-import { DISPLACEMENTS, PLACEMENT, PREEMPTIONS, SOURCE_NODE, WAITED, WAITING_SINCE } from './annotations.ts';
+import type { Foresight, KindRule, RuleContext, Step } from '../types.ts';
+import {
+  DISPLACEMENTS,
+  OVERRAN,
+  OWED_RUN,
+  PLACEMENT,
+  PREEMPTIONS,
+  SOURCE_NODE,
+  STARTED,
+  WAITED,
+  WAITING_SINCE,
+} from './annotations.ts';
 import { runsControllers } from './controllers.ts';
 import { departureOf } from './departures.ts';
 import { finishingSteps, isGated } from './finished.ts';
 import { NATIVE_GANG_RESOURCES, nativeGangOf } from './gangs.ts';
 import { takeHeldSize } from './held-size.ts';
 import { isPinned, place, placementOf, STATIC_POD, turnOf } from './placement.ts';
+import { keepsRunTimes, RAN_ITS_TIME, runTimes } from './run-times.ts';
 import { SPREADING_RESOURCES, spreadingNeeds } from './spreading.ts';
 import { expectPreemption, startTimes } from './start-times.ts';
 import { isTerminating, noteTermination, shouldTerminate, terminatingStep } from './terminating.ts';
 import { keepTopologyLabels } from './topology-labels.ts';
-import { noteSourceWait } from './waits.ts';
 
 /** A running Pod gets no status, so that it costs one write and its kubelet's reports cost none. */
 function statusForScheduler(source: KubeObject): PodStatus | undefined {
@@ -42,9 +52,19 @@ function followsSource(live: KubeObject): boolean {
   return placement === 'scheduler' ? live.metadata.annotations?.[PREEMPTIONS] === undefined : placement !== 'pinned';
 }
 
-/** What was decided when the copy was made outlives every update. */
+/** What was decided when the copy was made, and what has befallen it since, outlives every update. */
 function keepDecision(next: KubeObject, live: KubeObject, desired: KubeObject): void {
-  for (const key of [PLACEMENT, PREEMPTIONS, DISPLACEMENTS, WAITING_SINCE, WAITED, STATIC_POD]) {
+  for (const key of [
+    PLACEMENT,
+    PREEMPTIONS,
+    DISPLACEMENTS,
+    WAITING_SINCE,
+    WAITED,
+    STARTED,
+    OWED_RUN,
+    OVERRAN,
+    STATIC_POD,
+  ]) {
     const value = live.metadata.annotations?.[key];
     if (value === undefined) dropAnnotations(next, key);
     else annotate(next, key, value);
@@ -63,7 +83,7 @@ const followBinding: Step = {
   body: (desired, live) => (followsSource(live) ? bindingStep.body(desired, live) : undefined),
 };
 
-export function podRule(sync: SyncConfig, resource: Resource): KindRule {
+export function podRule(sync: SyncConfig, resource: Resource, foresight?: Foresight): KindRule {
   const base = basePodRule(resource);
   return {
     ...base,
@@ -71,6 +91,7 @@ export function podRule(sync: SyncConfig, resource: Resource): KindRule {
     needsResources: [...base.needsResources, ...SPREADING_RESOURCES, ...NATIVE_GANG_RESOURCES],
     restoresCopies: true,
     tally: departureOf,
+    timing: keepsRunTimes(sync) ? runTimes(foresight) : undefined,
     shape(copy, source) {
       const spec = podSpec(copy);
       if (spec.nodeName) annotate(copy, SOURCE_NODE, spec.nodeName);
@@ -82,7 +103,6 @@ export function podRule(sync: SyncConfig, resource: Resource): KindRule {
       delete spec.ephemeralContainers;
       takeHeldSize(spec, source);
       noteTermination(copy, source);
-      noteSourceWait(copy, source);
       const status = statusForScheduler(source);
       if (status) copy.status = status;
     },
@@ -103,7 +123,10 @@ export function podRule(sync: SyncConfig, resource: Resource): KindRule {
       keepDecision(next, live, desired);
       if (placementOf(next) === 'scheduler') keepTopologyLabels(next, live);
     },
-    mergeStatus: (desired, live) => ({ ...podStatus(live), ...desired }),
+    mergeStatus(desired, live) {
+      const { reason, ...others } = podStatus(live);
+      return { ...(reason === RAN_ITS_TIME ? others : podStatus(live)), ...desired };
+    },
     mustRecreate: (desired, live) =>
       base.mustRecreate(desired, live) ||
       mustBeHandedOver(desired, live) ||

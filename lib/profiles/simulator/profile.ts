@@ -3,7 +3,7 @@ import { SYNC_LABEL } from '../../copy/stamp.ts';
 import type { Cluster } from '../../kube/api.ts';
 import type { Resource } from '../../kube/objects.ts';
 import { isClusterMade, refusesAddresses } from '../common/cluster-made.ts';
-import type { Profile } from '../types.ts';
+import type { Foresight, Profile } from '../types.ts';
 import { runsControllers } from './controllers.ts';
 import { isSchedulerInput, simulatorRule } from './rules.ts';
 
@@ -21,12 +21,12 @@ async function noteControllers(target: Cluster, resources: Resource[]): Promise<
 const isServiceEndpoints = ({ id }: Resource, labels?: Record<string, string>): boolean =>
   id === 'endpoints' && labels?.[SYNC_LABEL] !== undefined;
 
-export function simulatorProfile(sync: SyncConfig): Profile {
+export function simulatorProfile(sync: SyncConfig, foresight?: Foresight): Profile {
   return {
     name: 'simulator',
     isDefault: isSchedulerInput,
     refuses: refusesAddresses,
-    rule: (resource) => simulatorRule(sync, resource),
+    rule: (resource) => simulatorRule(sync, resource, foresight),
     isClusterMade: (resource, metadata) =>
       isClusterMade(resource, metadata) || isServiceEndpoints(resource, metadata.labels),
     repairsDrift: false,

@@ -6,13 +6,13 @@ import { namesImmutableField } from '../common/immutable.ts';
 import { namespaceNeeds } from '../common/namespaces.ts';
 import { PRIORITY_CLASSES, RUNTIME_CLASSES } from '../common/pod-classes.ts';
 import { RESOURCE_CLAIMS } from '../common/pods.ts';
-import { STORAGE_CLASSES } from '../common/volumes.ts';
+import { claimSpec, STORAGE_CLASSES } from '../common/volumes.ts';
 import { ownRule } from '../mirror/rules.ts';
-import type { KindRule } from '../types.ts';
+import type { Foresight, KindRule } from '../types.ts';
 import { budgetRule } from './budgets.ts';
 import { leaveCloudAlone } from './cloud.ts';
 import { deviceClaimRule } from './device-claims.ts';
-import { gangRules } from './gangs.ts';
+import { gangRules, NATIVE_GANG_RESOURCES } from './gangs.ts';
 import { namespaceRule } from './namespaces.ts';
 import { nodeRule } from './nodes.ts';
 import { noteOwner } from './owners.ts';
@@ -21,7 +21,7 @@ import { simulatedServiceRule } from './services.ts';
 import { spreadingRules } from './spreading.ts';
 import { attachmentRule, volumeClaimRule, volumeRule } from './volumes.ts';
 
-type Entry = KindRule | ((sync: SyncConfig, resource: Resource) => KindRule);
+type Entry = KindRule | ((sync: SyncConfig, resource: Resource, foresight?: Foresight) => KindRule);
 
 /** An object that only describes something, so that making it anew loses nothing. */
 const description: KindRule = { recreatesFor: namesImmutableField };
@@ -54,6 +54,18 @@ const schedulerInputs = new Map<string, Entry>(
   } satisfies Record<string, Entry>),
 );
 
+/** What the source deletes along with a job, and the job's copy needs for as long as it waits or runs. */
+const KEPT_FOR_JOBS: Record<string, KindRule['canBeKept']> = {
+  namespaces: {},
+  serviceaccounts: {},
+  persistentvolumeclaims: {
+    with: (claim) => [{ resource: 'persistentvolumes', name: claimSpec(claim).volumeName ?? '' }],
+  },
+  persistentvolumes: {},
+  [RESOURCE_CLAIMS]: {},
+  ...Object.fromEntries(NATIVE_GANG_RESOURCES.map((id) => [id, {}])),
+};
+
 /** A kind that is copied only when named, such as a scheduler plugin's custom resource, is treated as in a mirror. */
 function namedKindRule(resource: Resource): KindRule {
   const rule = ownRule(resource);
@@ -74,9 +86,9 @@ export function isSchedulerInput({ id }: Resource): boolean {
   return schedulerInputs.has(id);
 }
 
-export function simulatorRule(sync: SyncConfig, resource: Resource): KindRule {
+export function simulatorRule(sync: SyncConfig, resource: Resource, foresight?: Foresight): KindRule {
   const entry = schedulerInputs.get(resource.id) ?? namedKindRule(resource);
-  const rule = typeof entry === 'function' ? entry(sync, resource) : entry;
+  const rule = typeof entry === 'function' ? entry(sync, resource, foresight) : entry;
   const shape: KindRule['shape'] = (copy, source) => {
     rule.shape?.(copy, source);
     leaveCloudAlone(resource.id, copy);
@@ -86,5 +98,9 @@ export function simulatorRule(sync: SyncConfig, resource: Resource): KindRule {
     resource.namespaced && resource.id !== 'pods'
       ? (source) => [...namespaceNeeds(source), ...(rule.needs?.(source) ?? [])]
       : rule.needs;
-  return completeRule(resource, { ...rule, shape, needs }, { withOwners: false });
+  return completeRule(
+    resource,
+    { ...rule, shape, needs, canBeKept: KEPT_FOR_JOBS[resource.id] },
+    { withOwners: false },
+  );
 }

@@ -7,11 +7,12 @@ import { isFinished, podSpec, podStatus, scheduledCondition } from '../../profil
 import { disruptionOf, finishedOfItself, isMeantToFinish } from '../../profiles/simulator/endings.ts';
 import { ownerOf } from '../../profiles/simulator/owners.ts';
 import { isPinned } from '../../profiles/simulator/placement.ts';
+import { runStartOf } from '../../profiles/simulator/recorded-run.ts';
 import { workloadOf } from '../../rules/sample.ts';
 import { type LedgerWriter, openStay } from '../ledger-writer.ts';
 import type { InputEvent } from './open.ts';
 import { defaultRequests, podBody } from './pod-body.ts';
-import { earlierBinding, heldNodeOf } from './pod-life.ts';
+import { heldNodeOf } from './pod-life.ts';
 import type { PodStep, Traits } from './steps.ts';
 
 /** A Pod that has arrived and not yet ended. */
@@ -100,11 +101,10 @@ export class PodReader {
     const hasFinished = isFinished(pod);
     const hasCompleted = hasFinished && !live.isTerminating && finishedOfItself(pod);
     live.disruption = disruptionOf(pod) ?? live.disruption;
-    if (entry.stays.length === 0 && (nodeName || hasCompleted || podStatus(pod).phase === 'Running')) {
-      // A trace that shows no binding counts from the creation, on a Node that it does not name.
-      const from = earlierBinding(pod, entry.arrival, at) ?? (hasFinished ? entry.arrival : at);
-      this.#place(live, nodeName ?? '', from);
-    } else if (nodeName && !openStay(entry) && this.ledger.hasNode(nodeName)) this.#place(live, nodeName, at);
+    const from = entry.stays.length === 0 ? runStartOf(pod, entry.arrival, at) : undefined;
+    // A trace that shows no binding has the Pod on a Node that it does not name.
+    if (from !== undefined) this.#place(live, nodeName ?? '', from);
+    else if (nodeName && !openStay(entry) && this.ledger.hasNode(nodeName)) this.#place(live, nodeName, at);
     if (!nodeName && !hasFinished) entry.reason = scheduledCondition(pod)?.message ?? entry.reason;
     if (hasFinished) this.#end(live, at, hasCompleted);
     if (hasFinished || isDelete) return;

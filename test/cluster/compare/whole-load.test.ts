@@ -137,10 +137,10 @@ test('Pods that finished or left before the last instant are part of the verdict
       await createBound(source, job, `n${1 + (i % 3)}`);
       await (i < 3 ? nodeOf(target, job) : judged(i + 1));
     }
-    // Neither of these two has found room in the target.
-    await source.patchStatus(jobs[4], { phase: 'Succeeded' });
+    // Neither of these two has found room in the target. They are no jobs, which would go on waiting.
+    await source.patchStatus(jobs[4], { phase: 'Failed', reason: 'Evicted' });
     await source.delete(jobs[3]);
-    await soon(async () => !(await target.find(jobs[3])) && (await target.get(jobs[4])).status.phase === 'Succeeded');
+    await soon(async () => !(await target.find(jobs[3])) && (await target.get(jobs[4])).status.phase === 'Failed');
   });
   for (const job of jobs.slice(1, 3)) await source.delete(job);
   await sync.inStep();

@@ -42,24 +42,6 @@ test.each(['its own version', '1.31'])(
   },
 );
 
-test('jobs that the recording ends before they could run do not pass for placed', async () => {
-  await target.startScheduler();
-  const jobs = ['n1', 'n2', 'n3'].map((nodeName) =>
-    podOfSize(`job-${nodeName}`, '8', { nodeName, restartPolicy: 'Never' }),
-  );
-  const recording = recordingOf([
-    [0, 'Add', node('kept')],
-    ...jobs.map((job, index) => [1 + index, 'Add', job]),
-    [3600, 'Update', { ...jobs[1], status: { phase: 'Succeeded' } }],
-    [3600, 'Delete', jobs[2]],
-    [3601, 'Update', { ...jobs[0], status: { phase: 'Succeeded' } }],
-  ]);
-  const [cwd, into] = [tempDir(), ['--target', target.kubeconfig]];
-  const { stderr } = await succeeds(['replay', saved(recording), ...into, '--speed', 'max', '--settle'], { cwd });
-  expect(stderr).toContain('2 of the Pods that ran in the recording ended before the target found room');
-  expect(await runCli(['compare', ...into, '--fail-on', 'unschedulable>0'], { cwd })).toMatchObject({ code: 1 });
-});
-
 const into = ['--target', target.kubeconfig];
 const SETTLED = [...into, '--speed', 'max', '--settle'];
 const timeAt = (seconds: number) => new Date(START + seconds * 1000).toISOString();
@@ -92,46 +74,76 @@ async function compare(limits: string, options?: { cwd: string }) {
   return { code, stderr, ...JSON.parse(stdout) };
 }
 
-test('jobs that get a Node only just before the recording ends them give no pass, also in a resumed replay', async () => {
+const HOUR = 3600;
+const startsIn = async () =>
+  Object.fromEntries(
+    Object.entries(await podsIn(target)).map(([name, pod]) => [
+      name,
+      [pod.status.phase, (Date.parse(noteOn(pod, 'started')) - START) / 1000],
+    ]),
+  );
+
+test('three one-hour jobs on one Node wait one and two hours, through a resumed replay and past its end', async () => {
   await target.startScheduler();
   const file = onOneNode(
-    life('a', [1, 1, 3601], 'Succeeded'),
-    life('b', [2, 2, 3602], 'Delete'),
-    life('c', [3, 3, 3603], 'Succeeded'),
+    life('a', [10, 10, 10 + HOUR], 'Succeeded'),
+    life('b', [11, 11, 11 + HOUR], 'Delete'),
+    life('c', [12, 12, 12 + HOUR], 'Succeeded'),
   );
   const cwd = tempDir();
-  await succeeds(['replay', file, ...SETTLED, '--until', '30m'], { cwd });
-  const { stderr } = await succeeds(['replay', file, ...SETTLED], { cwd });
-  expect(stderr).toContain('2 jobs ran for too short a time');
-  for (const result of await Promise.all([compare('unschedulable>+0', { cwd }), compare('unschedulable>+0')])) {
-    expect(result).toMatchObject({ code: 2, candidate: { unschedulable: 0, runTimes: { cutShort: 2 } } });
-    expect(result.candidate.secondsToSchedule.max).toBeGreaterThanOrEqual(3598);
-  }
-});
-
-test('jobs that waited in the source and hold their Node too long are named, and a pass needs no state', async () => {
-  await target.startScheduler();
-  const file = onOneNode(
-    life('a', [1, 3001, 3601], 'Succeeded'),
-    life('b', [4000, 7000, 7600], 'Delete'),
-    life('c', [8000, 8001, 9000], 'Succeeded'),
-  );
-  expect((await succeeds(['replay', file, ...SETTLED])).stderr).toContain('2 jobs ran for too long');
-  expect(await compare('unschedulable>+0')).toMatchObject({
-    code: 0,
-    stderr: expect.stringContaining('2 jobs ran for too long'),
-    reference: { unschedulable: 0 },
-    candidate: { gone: { pods: 3 }, runTimes: { cutShort: 0 } },
+  await succeeds(['replay', file, ...SETTLED, '--until', '90m'], { cwd });
+  expect(await startsIn()).toEqual({ a: ['Succeeded', 10], b: ['Pending', 10 + HOUR], c: ['Pending', Number.NaN] });
+  expect(await compare('unschedulable>+0', { cwd })).toMatchObject({
+    code: 1,
+    reference: { nodesInUse: 0, unschedulable: 0 },
+    candidate: { nodesInUse: 1, unschedulable: 1 },
   });
 
-  await target.delete(podOfSize('c', '8'));
+  const { stderr } = await succeeds(['replay', file, ...SETTLED], { cwd });
+  expect(stderr).toContain('jobs that started late ran until 1h59m after');
+  expect(await startsIn()).toEqual({ a: ['Succeeded', 10], c: ['Succeeded', 10 + 2 * HOUR] });
+  expect(await compare('unschedulable>0')).toMatchObject({
+    code: 0,
+    candidate: { gone: { pods: 3 }, runTimes: { cutShort: 0, overran: 0 }, secondsToSchedule: { max: 2 * HOUR - 2 } },
+  });
+});
+
+test('a job that waited 50 minutes and ran for 10 holds a Node for 10, and a pass needs no state', async () => {
+  await target.startScheduler();
+  const file = onOneNode(life('a', [10, 3010, 3610], 'Succeeded'), life('b', [100, 3700, 3760], 'Succeeded'));
+  const cwd = tempDir();
+  await succeeds(['replay', file, ...SETTLED, '--until', '55m'], { cwd });
+  expect(await startsIn()).toEqual({ a: ['Succeeded', 10], b: ['Succeeded', 610] });
+  expect(await compare('gone>9', { cwd })).toMatchObject({
+    reference: { nodesInUse: 1 },
+    candidate: { nodesInUse: 0 },
+  });
+
+  await succeeds(['replay', file, ...SETTLED], { cwd });
+  expect(await compare('unschedulable>+0')).toMatchObject({
+    code: 0,
+    reference: { unschedulable: 0, nodesInUse: 0 },
+    candidate: { gone: { pods: 2 }, runTimes: { cutShort: 0, overran: 0 } },
+  });
+  await target.delete(podOfSize('a', '8'));
   expect(await compare('unschedulable>+0,gone>9')).toMatchObject({
     code: 2,
     stderr: expect.stringContaining('--state'),
   });
 });
 
-test('a replay that is interrupted, or sped up without --settle, gives no pass', async () => {
+test('a job that fits nowhere is unschedulable, and does not keep a replay from ending', async () => {
+  await target.startScheduler();
+  const file = onOneNode(life('a', [1, 1, HOUR], 'Delete', { restartPolicy: 'Never', nodeSelector: { no: 'such' } }), [
+    [2, 'Add', podOfSize('service', '1')],
+  ]);
+  const { stderr } = await succeeds(['replay', file, ...SETTLED]);
+  expect(stderr).toContain('the target never found room for 1 of the Pods that ran in the recording');
+  expect(Object.keys(await podsIn(target))).toEqual(['service']);
+  expect(await compare('unschedulable>0')).toMatchObject({ code: 1 });
+});
+
+test('a replay that is interrupted gives no pass', async () => {
   await target.startScheduler();
   const file = onOneNode(life('a', [0, 0, 36_000], 'Succeeded'));
   const cli = await startCli(['replay', file, ...into]);
@@ -141,10 +153,5 @@ test('a replay that is interrupted, or sped up without --settle, gives no pass',
   expect(await compare('unschedulable>0', { cwd: cli.cwd })).toMatchObject({
     code: 2,
     candidate: { behind: 'its replay has not reached the end' },
-  });
-  await succeeds(['replay', file, ...into, '--speed', 'max'], { cwd: cli.cwd });
-  expect(await compare('unschedulable>0')).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining('without --settle'),
   });
 });
