@@ -80,13 +80,13 @@ function requestsIn(holder: { resources?: V1ResourceRequirements } | undefined):
   return listOf(holder?.resources?.requests);
 }
 
-export const podRequests = (pod: KubeObject): Amounts => amountsOf(podResources(pod));
-
 /** What the scheduler sets aside for a Pod. */
 export const podResources = (pod: KubeObject): Resources => resourcesIn(podList(pod));
 
 export function nodeResources({ status }: KubeObject): Resources {
-  return resourcesIn(listOf((status as Wire<V1NodeStatus> | undefined)?.allocatable));
+  // As the API server defaults it, for a Node that a person wrote.
+  const { capacity, allocatable = capacity } = (status ?? {}) as Wire<V1NodeStatus>;
+  return resourcesIn(listOf(allocatable));
 }
 
 interface Holding {

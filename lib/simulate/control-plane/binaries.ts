@@ -3,7 +3,7 @@ import { messageOf, SyncError } from '../../base/errors.ts';
 import { condaDir, findIn, type InstallOptions, installFromConda, isInstalled, pathDirs } from './cache.ts';
 import { installRelease, RELEASES, releaseDir } from './releases.ts';
 
-export const KUBERNETES_VERSION = '1.34.3';
+const KUBERNETES_VERSION = '1.34.3';
 
 export interface Binaries {
   etcd: string;

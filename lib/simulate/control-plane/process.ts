@@ -66,7 +66,7 @@ export function causeIn(log: string): string {
   return (quoted?.replace(/\\(["\\])/g, '$1') ?? line).slice(0, 1000);
 }
 
-export class PortTaken extends SyncError {}
+class PortTaken extends SyncError {}
 
 export interface DaemonOptions {
   logFile: string;

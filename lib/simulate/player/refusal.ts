@@ -11,6 +11,8 @@ export interface Refusal {
   /** The resources that some Node had too little of. */
   lacking: string[];
   obstacles: Set<Obstacle>;
+  /** Some Nodes are of the wrong kind for the Pod, as by a taint or a label. */
+  isChoosy: boolean;
   /** The scheduler looked for victims on every Node, and found none that would do. */
   triedPreempting: boolean;
 }
@@ -29,6 +31,7 @@ export function parseRefusal(message: string): Refusal {
     message,
     lacking: [],
     obstacles: new Set(),
+    isChoosy: false,
     triedPreempting: /preemption: 0\//.test(message),
   };
   const reasons = message.replace(/0\/\d+ nodes are available:?|preemption:/g, ', ').split(/[.,](?:\s+|$)/);
@@ -38,12 +41,13 @@ export function parseRefusal(message: string): Refusal {
     if (lacking) refusal.lacking.push(lacking);
     else if (OF_PODS.test(reason)) refusal.obstacles.add('pods');
     else if (OF_OBJECTS.test(reason)) refusal.obstacles.add('objects');
-    else if (reason && !OF_NODES.test(reason) && !OF_PREEMPTION.test(reason)) refusal.obstacles.add('unknown');
+    else if (OF_NODES.test(reason)) refusal.isChoosy = true;
+    else if (reason && !OF_PREEMPTION.test(reason)) refusal.obstacles.add('unknown');
   }
   return refusal;
 }
 
 /** For a Pod that is not worth offering until an object has come. */
 export function awaitingObject(message: string): Refusal {
-  return { message, lacking: [], obstacles: new Set(['objects']), triedPreempting: false };
+  return { message, lacking: [], obstacles: new Set(['objects']), isChoosy: false, triedPreempting: false };
 }

@@ -106,7 +106,9 @@ export class Waiting {
     const roomy = gang
       ? []
       : [...this.room.names()].filter((node) => this.room.fits(first, node, line.counted, byPreempting));
-    Object.assign(line, { refusal, barred: new Set(roomy), hopes: new Set() });
+    // Where room alone was lacking, the scheduler counts more than `Room` does, such as the overhead that admission adds.
+    const barred = new Set(refusal.isChoosy || refusal.obstacles.size > 0 ? roomy : []);
+    Object.assign(line, { refusal, barred, hopes: new Set() });
     this.#awake.delete(line);
     const isSociable = !gang && (refusal.obstacles.has('pods') || refusal.obstacles.has('unknown'));
     this.#sociable[isSociable ? 'add' : 'delete'](line);

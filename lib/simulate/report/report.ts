@@ -119,7 +119,7 @@ function notesOf({ recorded, candidates, prices, thresholds }: Simulation, repea
     notes.push('One run shows no noise, so it is taken to be 5% or one Node. Use --repeat 3 to measure it.');
   if (
     !thresholds.some(({ metric }) => isWait(metric)) &&
-    candidates.some((it) => it.fit?.nodes && backlogOf(it.runs, recorded))
+    candidates.some((it) => it.fit && it.fit.nodes !== null && backlogOf(it.runs, recorded))
   )
     notes.push(
       "--fit lets Pods queue for as long as it takes. For a pool that keeps up, add --fail-on 'wait-max>SECONDS'.",

@@ -11,8 +11,8 @@ import type { Activity } from './activity.ts';
 import type { Heard } from './scheduler-log.ts';
 
 /** On each Pod in the target: its name in the input, and the recording's time when it was created. */
-export const POD_NAME = 'kube-syncer/pod';
-export const OFFERED_AT = 'kube-syncer/offered-at';
+const POD_NAME = 'kube-syncer/pod';
+const OFFERED_AT = 'kube-syncer/offered-at';
 
 const MOST_TRIES = 6;
 const MOST_UNHEARD = 32;

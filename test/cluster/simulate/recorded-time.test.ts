@@ -51,6 +51,15 @@ test('a job keeps its run time from when it is placed, and a service ends when t
   expect(measure(ledger).waitSeconds.max).toBe(7200);
 });
 
+test('a waiting Pod gets its turn where the API server completes what a person wrote', async () => {
+  const bare = machine('n1');
+  delete bare.status.allocatable;
+  const sandboxed = { apiVersion: 'node.k8s.io/v1', kind: 'RuntimeClass', metadata: { name: 'vm' }, handler: 'vm' };
+  const trace = new Trace(bare, { ...sandboxed, overhead: { podFixed: { cpu: '2' } } });
+  for (const name of ['a', 'b']) trace.job(sized(name, 1, { spec: { runtimeClassName: 'vm' } }), 'n1', [1, 1, 11]);
+  expect(storyOf((await run(trace)).ledger)).toEqual({ a: 'n1 1-11', b: 'n1 11-21' });
+});
+
 test('the opening Pods are placed by age, or keep their Nodes under baseline', async () => {
   const small = [1, 2, 3, 4].map((index) => sized(`a${index}`, 1, all(on(index % 2 ? 'n1' : 'n2'), bornAt(-index))));
   const trace = new Trace(machine('n1'), machine('n2'), ...small, sized('z-old', 4, bornAt(-60)));

@@ -3,11 +3,13 @@ import { checkThresholds } from '../../../lib/compare/gate.ts';
 import { sourceLayout } from '../../../lib/compare/layout.ts';
 import { generalReason } from '../../../lib/compare/reasons.ts';
 import { buildReport } from '../../../lib/compare/report.ts';
-import { podRequests } from '../../../lib/compare/requests.ts';
+import { amountsOf, podResources } from '../../../lib/compare/requests.ts';
 import { summaryTable } from '../../../lib/compare/tables.ts';
 import { parseThresholds } from '../../../lib/compare/thresholds.ts';
 import { container, node, pod } from '../../local/index.ts';
 import { copy, layoutOf } from './layouts.ts';
+
+const podRequests = (object) => amountsOf(podResources(object));
 
 const GIB = 2 ** 30;
 const asks = (cpu, extra = {}) => ({ ...container({ cpu }), ...extra });
