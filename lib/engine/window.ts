@@ -5,7 +5,7 @@ import { ApiError, type Source, unlessCode } from '../kube/api.ts';
 import { Halt, promoted } from '../plan/halt.ts';
 import { readParts } from '../plan/promotion.ts';
 import { checkStart, type Findings, refusePromoted, type Start, standingStop } from '../plan/start.ts';
-import { closeShelf } from '../shelf/view.ts';
+import { closeShelf } from '../shelf/close.ts';
 import { isHeld, Lease } from '../state/lease.ts';
 import type { Checkpoint, Control } from '../state/records.ts';
 import { statusOf } from '../state/status.ts';
@@ -143,8 +143,6 @@ async function runToResult(session: Session, isChanged: boolean, findings?: Find
   const { store, sync, source } = session.mode;
   for (const text of findings?.notes ?? []) reporter.emit({ type: 'note', text });
   for (const text of findings?.standingNotes ?? []) reporter.note(text);
-  // Asked first: a resource whose definition is gone leaves the layout with its last entry.
-  const hasShelf = [...session.channels.layout.specs.values()].some(({ rule }) => rule.shelf);
   const last = await runSession(session, isChanged);
   if (session.lease?.hasLostState) session.mode.onStateLost?.();
   if (ending.stop?.reason === 'live-target') await withdrawPods(session.mode, last);
@@ -152,7 +150,7 @@ async function runToResult(session: Session, isChanged: boolean, findings?: Find
   const status = session.status(last);
   const isClear = status.parkedCount + status.heldCount === 0 && !status.resources.some(({ error }) => error);
   if (!source && ending.reason === 'caught-up' && isClear) {
-    if (hasShelf) await closeShelf(session.mode.target, sync.name);
+    if (session.mode.profile.isPromotable) await closeShelf(session.mode.target, sync.name);
     await deleteState(store, sync.name);
   }
   session.mode.onEvent?.({ type: 'status', status });

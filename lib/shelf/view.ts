@@ -1,4 +1,4 @@
-import { SYNC_LABEL, tagOf } from '../copy/stamp.ts';
+import { tagOf } from '../copy/stamp.ts';
 import { type Cluster, hasCode, type Scope, type Source, unlessCode, type WriteOptions } from '../kube/api.ts';
 import { apiVersionOf, type KubeObject, keyOf, type ObjectMeta, type Ref, type Resource } from '../kube/objects.ts';
 import { IGNORE, NAMESPACE_RESOURCE } from '../kube/well-known.ts';
@@ -142,21 +142,4 @@ export function hasShelf(cluster: Source, signal?: AbortSignal): Promise<boolean
     403,
     404,
   );
-}
-
-/** After a sync's removal: deletes the parts that an interrupted write of it left, and the Namespace if it is empty. */
-export async function closeShelf(cluster: Cluster, sync: string): Promise<void> {
-  const namespace = await unlessCode(cluster.get(NAMESPACE_RESOURCE, { name: SHELF_NAMESPACE }), 403);
-  if (!namespace || namespace.metadata.deletionTimestamp) return;
-  const { items } =
-    (await unlessCode(cluster.list(SHELF_SECRETS, { namespace: SHELF_NAMESPACE, metadataOnly: true }), 403)) ?? {};
-  if (!items) return;
-  const entries = new Set(items.flatMap(({ metadata }) => partNames(metadata)));
-  const litter = items.filter(
-    ({ metadata }) => metadata.labels?.[SYNC_LABEL] === sync && !isOnShelf(metadata) && !entries.has(metadata.name),
-  );
-  const remove = (resource: Resource, { metadata }: KubeObject) =>
-    unlessCode(cluster.delete(resource, metadata, { preconditions: { uid: metadata.uid } }), 403, 404);
-  for (const part of litter) await remove(SHELF_SECRETS, part);
-  if (litter.length === items.length) await remove(NAMESPACE_RESOURCE, namespace);
 }

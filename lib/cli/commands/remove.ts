@@ -64,7 +64,7 @@ async function remove(flags: SharedFlags & { yes?: boolean }): Promise<void> {
     } else if (remains) {
       print(
         `${name}: ${deleted} deleted, and others remain`,
-        ...obstacles({ ...status, phase: 'idle' }, flags),
+        ...obstacles({ ...status, phase: 'idle', removing: true }, flags),
         staysPaused,
       );
     } else {

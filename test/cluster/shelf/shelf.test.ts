@@ -104,6 +104,20 @@ test('keeps custom objects on the shelf: whole, in step, repaired, guarded, and 
   expect((await target.get(namespace('kube-syncer-shelf'))).metadata.deletionTimestamp).toBeDefined();
 });
 
+test('a removal that takes several runs still closes the shelf', async () => {
+  await Promise.all([source.createCrd(crd(WIDGETS)), source.create(namespace('shop'))]);
+  await source.create(widget('shop/w'));
+  const sync = standby();
+  await sync.inStep();
+  const { status } = await sync.once({ task: 'remove' });
+  expect([status.heldCount > 0, await target.list(ENTRIES)]).toEqual([true, []]);
+  // The last run then knows of no resource that could be shelved.
+  await erase(target, crd(WIDGETS));
+  await sync.with({ guard: false }).once({ task: 'remove' });
+  expect(await sync.status()).toBeUndefined();
+  expect((await target.get(namespace('kube-syncer-shelf'))).metadata.deletionTimestamp).toBeDefined();
+});
+
 test('makes shelved objects live on request, and never deletes a live one to shelve it', async () => {
   await Promise.all([source, target].map((plane) => plane.createCrd(crd(WIDGETS))));
   const [[first]] = await Promise.all([
