@@ -21,6 +21,7 @@ import type { Job } from './work.ts';
 
 export interface UpdateTools extends ObstacleTools, FightTools {
   emit(event: JobEvent): void;
+  note(text: string): void;
   /** Given where outcomes are to show the fields that changed. */
   describeChanges?(from: KubeObject, to: KubeObject, isSecret: boolean): FieldChange[];
 }
@@ -99,6 +100,11 @@ export async function updateCopy(
     const send = (each: JsonObject): Promise<void> =>
       put(stamped(tools, job, { ...withoutManagedFields(live), status: each }, finished), 'status');
     return send(value).catch((error: unknown) => {
+      const { withoutStatus } = channel.rule;
+      if (withoutStatus && hasCode(error, 403)) {
+        const remedy = 'To fix it, apply what "kube-syncer rbac --side target" prints';
+        return tools.note(`${withoutStatus}, because the target forbids writing its status. ${remedy}`);
+      }
       const other = hasCode(error, 422) && channel.rule.afterStatusRefusal?.(value);
       if (!other) throw error;
       return send(other).catch((again: unknown) => Promise.reject(hasCode(again, 422) ? error : again));

@@ -129,7 +129,12 @@ function copyPermissions(
     ...steps.flatMap(({ method, subresource }) =>
       allow([method === 'create' ? 'create' : 'update'], id, { subresource }),
     ),
-    ...(writesStatus ? [...allow(['update'], id, { subresource: 'status' }), ...(CHECKED_FOR_STATUS[id] ?? [])] : []),
+    ...(writesStatus
+      ? [
+          ...allow(['update'], id, { subresource: 'status', without: rule.withoutStatus }),
+          ...(CHECKED_FOR_STATUS[id] ?? []),
+        ]
+      : []),
     ...(ALSO_CHECKED[id] ?? []),
   ];
 }

@@ -198,6 +198,8 @@ export interface KindRule {
   mergeStatus?(desired: JsonObject, live: KubeObject): JsonObject;
   /** The target found this status invalid. Another way to say the same, for a server of another version. */
   afterStatusRefusal?(status: JsonObject): JsonObject | undefined;
+  /** What the copies go without where the sync may not write their status. Absent: such a copy is parked. */
+  withoutStatus?: string;
   /** True where `resolve` found something to write although the source has not changed. */
   isStale?(desired: KubeObject, live: KubeObject): boolean;
   /** True where no update can turn `live` into `desired`, and recreating it loses nothing. */

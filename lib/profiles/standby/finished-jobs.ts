@@ -27,6 +27,8 @@ export const standbyJobRule: KindRule = {
   // An ending cannot be rewritten, and the controller stops the Pods of an adopted Job only while that has not ended.
   mergeStatus: (desired, live) => (has(live, ENDED) || statusOf(live).active ? (live.status as JsonObject) : desired),
   afterStatusRefusal: withOtherInterimCondition,
+  // The hold keeps it from running again. Roles that the first release printed do not allow the status.
+  withoutStatus: 'the copy of a finished Job reads as suspended',
   mustRecreate(desired, live) {
     const endedOtherwise = has(desired, ENDED) && has(desired, ['Failed']) !== has(live, ['Failed']);
     const isAnotherRun = has(live, ENDED) && (!isFinished(desired) || endedOtherwise);

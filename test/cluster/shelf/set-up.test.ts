@@ -1,6 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { resync } from '../../../lib/engine/operations.ts';
+import { asPromoted } from '../../../lib/profiles/standby/promoted.ts';
 import { loadConfig } from '../../../lib/run/load-config.ts';
 import {
   crd,
@@ -14,11 +16,23 @@ import {
   widget,
 } from '../../local/index.ts';
 import { problems, syncBetween } from '../harness.ts';
+import { job } from '../profiles/builders.ts';
 import { webhookConfiguration } from '../profiles/webhook.ts';
 import { check } from '../readiness/standby.ts';
 
 const { source, target } = await useClusters();
 const ENTRIES = '/api/v1/namespaces/kube-syncer-shelf/secrets';
+
+function untilAllowed(plane: Json, user: string, rule: Json, namespace?: string) {
+  const [resource, subresource] = rule.resources[0].split('/');
+  const [[group], [verb], [name] = []] = [rule.apiGroups, rule.verbs, rule.resourceNames];
+  const spec = { user, resourceAttributes: { namespace, group, resource, subresource, verb, name } };
+  const review = { apiVersion: 'authorization.k8s.io/v1', kind: 'SubjectAccessReview', spec };
+  return eventually(async () => {
+    const { text } = await plane.raw('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', review);
+    return JSON.parse(text).status.allowed === true;
+  });
+}
 
 /** A standby that has only the roles which `rbac` prints, after `edit`. */
 async function leastPrivileged(keys: Json, edit = (rule: Json) => [rule]) {
@@ -26,6 +40,11 @@ async function leastPrivileged(keys: Json, edit = (rule: Json) => [rule]) {
   const grant = async (plane: Json, side: string, user: string) => {
     const { items } = JSON.parse((await sync.cli('rbac', '--side', side, '--user', user, '--json')).stdout);
     await plane.createAll(items.map((item: Json) => ({ ...item, rules: item.rules?.flatMap(edit) })));
+    // The server authorizes from caches, one of roles and one of bindings.
+    for (const { kind, metadata, rules } of items.filter(({ rules }: Json) => rules)) {
+      const [rule] = rules.flatMap(edit);
+      if (rule) await untilAllowed(plane, user, rule, kind === 'Role' ? metadata.namespace : undefined);
+    }
     return items;
   };
   const [, granted] = await Promise.all([grant(source, 'source', 'alice'), grant(target, 'target', 'bob')]);
@@ -55,6 +74,13 @@ test('init offers the custom groups, and shelving them takes no Secret outside t
   expect(await target.list(ENTRIES)).toHaveLength(1);
   await sync.once({ task: 'remove' });
   expect(await target.list(ENTRIES)).toEqual([]);
+
+  // Another standby, which may delete Namespaces, comes and goes. The first one's Role must outlast it.
+  const other = syncBetween(source, target, { name: 'other', profile: 'standby', readiness: { atAudit: false } });
+  await other.inStep();
+  await other.with({ guard: false }).once({ task: 'remove' });
+  expect(await other.status()).toBeUndefined();
+  expect((await target.get(namespace('kube-syncer-shelf'))).metadata.deletionTimestamp).toBeUndefined();
 });
 
 test('roles from before the shelf still do, and the webhooks that they leave out are named', async () => {
@@ -74,6 +100,23 @@ test('roles from before the shelf still do, and the webhooks that they leave out
   const promoted = await sync.cli('promote', '--yes');
   expect([promoted.code, promoted.stdout]).toEqual([0, expect.not.stringContaining('not promoted')]);
   expect((await target.get(deployment('shop/web'))).spec.replicas).toBe(1);
+});
+
+test("under roles that forbid a Job's status, a finished Job is copied all the same, and never runs", async () => {
+  const at = '2024-01-01T00:00:00Z';
+  const conditions = ['SuccessCriteriaMet', 'Complete'].map((type) => ({ type, status: 'True' }));
+  const migrate = await source.create(job('default/migrate'));
+  await source.patchStatus(migrate, { startTime: at, completionTime: at, succeeded: 1, conditions });
+  const keys = { resources: ['jobs'], readiness: { atAudit: false } };
+  const { sync } = await leastPrivileged(keys, (rule) => (rule.resources.includes('jobs/status') ? [] : [rule]));
+  const { status } = await sync.inStep();
+  expect(status.notes).toContainEqual(expect.stringMatching(/finished Job reads as suspended.*kube-syncer rbac/));
+  expect(asPromoted('jobs.batch', await target.get(job('default/migrate'))).spec.suspend).toBe(true);
+  expect(await check(sync)).toContainEqual(expect.stringMatching(/^note jobs.batch default\/migrate: it is finished/));
+
+  await resync(sync.store, 'test');
+  await syncBetween(source, target, { profile: 'standby', ...keys }, { store: sync.store }).inStep();
+  expect((await target.get(job('default/migrate'))).status).toMatchObject({ succeeded: 1, conditions });
 });
 
 test('under roles that forbid the shelf, live custom objects stay in step and new ones wait', async () => {
