@@ -60,7 +60,7 @@ function manifestOf(found: Found, isNamed: boolean): Manifest | LeftOut {
   const { resource, object } = found;
   const [rule = {}, own = {}] = [rules[resource.id], MANIFEST_RULES[resource.id]];
   const reason = whyNotWritten(found, isNamed);
-  if (reason && resource.id === SECRETS && operatorOf(object)) {
+  if (reason && resource.id === SECRETS && operatorOf(resource.id, object)) {
     return { ...found, reason: `${reason}, which may give it new values. Name it to export it`, isNotable: true };
   }
   if (reason) return { ...found, reason };

@@ -5,6 +5,7 @@ import { SHELF_NAMESPACE } from '../../shelf/entry.ts';
 import { managersOf } from '../common/managers.ts';
 import { controllerOf } from '../common/metadata.ts';
 import { isGeneratedToken } from '../common/secrets.ts';
+import { isPolicy } from './policies.ts';
 import { RULES } from './rules.ts';
 import { isStatefulSetClaim } from './storage.ts';
 import { cameWithCluster, PLATFORM_LABELS, SYSTEM_NAMESPACES } from './system-namespaces.ts';
@@ -36,10 +37,22 @@ const madeWithoutOwner = new Map<string, (object: KubeObject) => boolean>([
   ['secrets', isGeneratedToken],
 ]);
 
-/** The operator's object that controls this one, in words. */
-export function operatorOf(object: KubeObject): string | undefined {
+const WORKLOAD_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet', 'Job', 'CronJob'];
+/** A workload's controller makes none of these. Whoever did named it as their owner only to have them deleted with it. */
+const TIED_TO_WORKLOADS = ['configmaps', 'secrets', 'services', 'ingresses.networking.k8s.io'];
+
+/** Whether nothing in Kubernetes would make this object again, although a workload controls it. */
+export function isTiedToWorkload(resource: string, object: KubeObject): boolean {
   const owner = controllerOf(object);
-  return owner && !isBuiltInGroup(groupOf(owner.apiVersion)) ? `${owner.kind} ${owner.name}` : undefined;
+  if (!owner || !isBuiltInGroup(groupOf(owner.apiVersion))) return false;
+  return WORKLOAD_KINDS.includes(owner.kind) && TIED_TO_WORKLOADS.includes(resource);
+}
+
+/** The object that controls this one, in words, where it was an operator or another program that made it. */
+export function operatorOf(resource: string, object: KubeObject): string | undefined {
+  const owner = controllerOf(object);
+  const isOfOperator = owner && (!isBuiltInGroup(groupOf(owner.apiVersion)) || isTiedToWorkload(resource, object));
+  return isOfOperator ? `${owner.kind} ${owner.name}` : undefined;
 }
 
 export interface Included {
@@ -64,7 +77,9 @@ export function leftToTarget(resource: string, object: KubeObject, included = NO
   }
   const owner = controllerOf(object);
   const isData = resource === 'persistentvolumeclaims' && isStatefulSetClaim(object);
-  if (owner && !isData && !(included.ofOperators && operatorOf(object))) {
+  // Knative's webhooks, and those built like them, give their configuration an owner but never create it.
+  const isInstalled = isPolicy(resource) && !operatorOf(resource, object);
+  if (owner && !isData && !isInstalled && !(included.ofOperators && operatorOf(resource, object))) {
     return `it is made by the controller of ${owner.kind} ${owner.name}`;
   }
   if (annotations?.[LEADER_LOCK] || madeWithoutOwner.get(resource)?.(object)) return 'a controller makes it';

@@ -51,7 +51,7 @@ export function standbyProfile(sync: SyncConfig): Profile {
       onNewUid: 'update',
       skip: (source) => leftToTarget(resource.id, source, { systemNamespaces, ofOperators }) ?? own.skip?.(source),
       onlyIfNeeded(source) {
-        const operator = !takesOwned && operatorOf(source);
+        const operator = !takesOwned && operatorOf(resource.id, source);
         return operator ? `${operator} owns it, and standby.owned does not include ${resource.id}` : undefined;
       },
       brokenHold: (live) => describeBreak(holds, live),
