@@ -1,6 +1,6 @@
 import { groupBy } from '../base/collections.ts';
 import type { Readiness } from '../readiness/check.ts';
-import { examplesOf, type Finding, isProblem, SEVERAL, SYNC } from '../readiness/findings.ts';
+import { examplesOf, type Finding, isProblem, SEVERAL, SUBJECTS, SYNC } from '../readiness/findings.ts';
 import { count } from './output.ts';
 
 const MOST_SHOWN = 30;
@@ -27,7 +27,16 @@ export function findingLines(findings: Finding[], { all = false } = {}): string[
   ];
 }
 
-export function readinessLines({ sync, ready, findings, accepted }: Readiness, options: { all?: boolean }): string[] {
+function verdictOf({ ready, findings, isSourceDown }: Readiness): string {
+  if (ready) return 'ready to take over';
+  const isAllThatIsWrong = isSourceDown && findings.filter(isProblem).length === 1;
+  return isAllThatIsWrong
+    ? 'not known to be ready, because the source is down; no other problem was found'
+    : 'not ready to take over';
+}
+
+export function readinessLines(readiness: Readiness, options: { all?: boolean }): string[] {
+  const { sync, findings, accepted, checked } = readiness;
   const problems = findings.filter(isProblem).length;
   const notes = findings.length - problems;
   const counts = [
@@ -35,6 +44,14 @@ export function readinessLines({ sync, ready, findings, accepted }: Readiness, o
     notes && count(notes, 'note'),
     accepted && `${accepted} accepted`,
   ].filter(Boolean);
-  const verdict = `${sync}: ${ready ? 'ready' : 'not ready'} to take over${counts.length > 0 ? ` (${counts.join(', ')})` : ''}`;
-  return [verdict, ...findingLines(findings, options)];
+  const listed = (label: string, wasChecked: boolean): string[] => {
+    const subjects = SUBJECTS.filter((subject) => checked.includes(subject) === wasChecked);
+    return subjects.length > 0 ? [`${label}: ${subjects.join(', ')}`] : [];
+  };
+  return [
+    `${sync}: ${verdictOf(readiness)}${counts.length > 0 ? ` (${counts.join(', ')})` : ''}`,
+    ...findingLines(findings, options),
+    ...listed('Checked', true),
+    ...listed('Not checked', false),
+  ];
 }

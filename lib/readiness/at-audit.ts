@@ -3,7 +3,8 @@ import type { SyncConfig } from '../config/types.ts';
 import { shortHash } from '../copy/stamp.ts';
 import type { Checkpoint, ReadinessSummary } from '../state/records.ts';
 import type { Bounds, Readiness } from './check.ts';
-import { isProblem } from './findings.ts';
+import { type Finding, isProblem } from './findings.ts';
+import { isLack } from './outage.ts';
 
 // The check that a running standby makes of itself.
 
@@ -36,16 +37,22 @@ export function isDue(sync: SyncConfig, checkpoint: Checkpoint, isInStep: boolea
 export function summarize(
   sync: SyncConfig,
   checkpoint: Checkpoint,
-  { findings }: Readiness,
+  { findings, checked }: Readiness,
   at: number,
 ): ReadinessSummary {
   const problems = findings.filter(isProblem);
-  const cut = (text: string): string => (text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text);
   return {
-    at,
+    ...digest(problems, at),
     expiresAt: at + 2 * sync.audit + sync.window,
     basis: basisOf(sync, checkpoint),
-    problems: problems.length,
-    first: problems.slice(0, MOST_KEPT).map(({ resource, key, cause }) => cut(`${resource} ${key}: ${cause}`)),
+    lacks: checked.includes('what the standby lacks')
+      ? digest(problems.filter(isLack), at)
+      : checkpoint.readiness?.lacks,
   };
+}
+
+function digest(problems: Finding[], at: number): Pick<ReadinessSummary, 'at' | 'problems' | 'first'> {
+  const cut = (text: string): string => (text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text);
+  const first = problems.slice(0, MOST_KEPT).map(({ resource, key, cause }) => cut(`${resource} ${key}: ${cause}`));
+  return { at, problems: problems.length, first };
 }

@@ -10,9 +10,10 @@ import type { KubeObject } from '../kube/objects.ts';
 import { distinctResources } from '../kube/well-known.ts';
 import { identityOf } from '../plan/identity.ts';
 import type { Checkpoint, Control } from '../state/records.ts';
-import { statusOf } from '../state/status.ts';
-import { type Finding, Findings, isProblem, SYNC } from './findings.ts';
+import { type SyncStatus, statusOf } from '../state/status.ts';
+import { type Finding, Findings, isProblem, type Subject, SYNC } from './findings.ts';
 import { type Inquiry, OverLimit } from './inquiry.ts';
+import { earlierLacks, outageFinding } from './outage.ts';
 import { judgeStandby, type Question } from './standby.ts';
 import { judgeSyncHealth, maxStalenessOf } from './sync-health.ts';
 
@@ -33,7 +34,7 @@ export interface CheckOptions extends Question {
 }
 
 export interface Bounds {
-  /** For a cluster's or the state's first answer. */
+  /** For the source's or the state's first answer. */
   patienceMs: number;
   totalMs: number;
   /** Roughly how much may be remembered. Default: anything. */
@@ -47,26 +48,35 @@ export interface Readiness {
   findings: Finding[];
   /** How many findings the config has silenced. */
   accepted: number;
+  /** The parts of the check that ran to their end. */
+  checked: Subject[];
+  isSourceDown: boolean;
 }
 
 const DEFAULT_BOUNDS: Bounds = { patienceMs: 10_000, totalMs: 2 ** 31 - 1, requestsAtOnce: 32 };
 
 const ENTRY_BYTES = 300;
 
-const CANNOT_KNOW =
-  'what it has that the standby lacks, what has changed since the last sync, what its operators would start, ' +
-  'and whether it still runs are unknown';
-
 /** Whether a standby would take over now. Its only writes are dry runs. Whatever it cannot judge is a problem. */
 export async function checkReadiness(options: CheckOptions): Promise<Readiness> {
   const check = new Check(options);
   await check.run();
   const findings = check.findings.list();
-  return { sync: options.sync.name, ready: !findings.some(isProblem), findings, accepted: check.findings.accepted };
+  const { accepted, checked } = check.findings;
+  const ready = !findings.some(isProblem);
+  return {
+    sync: options.sync.name,
+    ready,
+    findings,
+    accepted,
+    checked: [...checked],
+    isSourceDown: check.isSourceDown,
+  };
 }
 
 class Check {
   readonly findings: Findings;
+  isSourceDown = false;
   private readonly bounds: Bounds;
   private readonly signal: AbortSignal;
   private readonly deadline: AbortSignal;
@@ -97,24 +107,35 @@ class Check {
   }
 
   private async judge(): Promise<void> {
-    const opening = this.patiently(() => this.options.openTarget());
-    const reachSource = (lender: Cluster) =>
-      this.reach(
-        'source',
-        this.patiently(() => this.options.openSource(lender)),
-      );
-    const [checkpoint, target, source] = await Promise.all([
-      this.judgeState(),
-      this.reach('target', opening),
-      opening.then(reachSource, () => undefined),
+    const { readState, openTarget, openSource } = this.options;
+    // Nothing can be judged without the target, so it is not given up on early.
+    const forTarget = Math.max(this.bounds.patienceMs, DEFAULT_BOUNDS.patienceMs);
+    const opening = this.patiently(openTarget, forTarget);
+    const [state, target, source] = await Promise.allSettled([
+      this.patiently(readState),
+      this.reach(opening, forTarget),
+      opening.then(
+        (lender) => this.reach(this.patiently(() => openSource(lender))),
+        () => undefined,
+      ),
     ]);
-    if (!target || checkpoint === 'promoted') return;
-    if (!this.isKnown('target', target, checkpoint?.targetId)) return;
-    const knownSource = source && this.isKnown('source', source, checkpoint?.sourceId) ? source : undefined;
-    await judgeStandby(this.inquiry(target, checkpoint), {
+    if (state.status === 'rejected')
+      this.failed('its state cannot be read, so staleness, parked objects and held deletes are unknown', state.reason);
+    const [checkpoint, control] = state.status === 'fulfilled' ? state.value : [];
+    const { sync, isOwn } = this.options;
+    const status = checkpoint && control && statusOf(sync.name, checkpoint, control, this.askedAt, isOwn);
+    this.isRunning = status?.phase === 'running';
+    if (status?.phase === 'promoted') return this.reportPromoted();
+    if (source.status === 'rejected') this.reportOutage(source.reason, checkpoint, status);
+    if (control) this.judgeState(status);
+    if (target.status === 'rejected')
+      return this.failed('the target cannot be reached, so nothing in it was judged', target.reason);
+    if (!this.isKnown('target', target.value, checkpoint?.targetId)) return;
+    const reached = source.status === 'fulfilled' ? source.value : undefined;
+    await judgeStandby(this.inquiry(target.value, checkpoint), {
       ...this.options,
-      source: knownSource,
-      discovery: target.discovery,
+      source: reached && this.isKnown('source', reached, checkpoint?.sourceId) ? reached : undefined,
+      discovery: target.value.discovery,
     });
   }
 
@@ -124,56 +145,50 @@ class Check {
     return false;
   }
 
-  private async judgeState(): Promise<Checkpoint | 'promoted' | undefined> {
-    const { sync, scheduleMs } = this.options;
-    try {
-      const [checkpoint, control] = await this.patiently(() => this.options.readState());
-      const status = checkpoint && statusOf(sync.name, checkpoint, control, this.askedAt, this.options.isOwn);
-      this.isRunning = status?.phase === 'running';
-      if (status?.phase === 'promoted') {
-        // A promotion that was interrupted is run again.
-        if (!this.options.promoting)
-          this.problem(
-            'it has been promoted, and is a standby no more',
-            'run "kube-syncer failback" for a standby the other way',
-          );
-        return 'promoted';
-      }
-      if (status) judgeSyncHealth(sync, status, maxStalenessOf(sync, scheduleMs), this.findings);
-      else
-        this.problem(
-          'it has no state, so it has not run, or its staleness is unknown',
-          `run "kube-syncer run --sync ${sync.name}", or point --state at its state`,
-        );
-      return checkpoint;
-    } catch (error) {
-      this.failed('its state cannot be read, so staleness, parked objects and held deletes are unknown', error);
-      return undefined;
-    }
+  private reportPromoted(): void {
+    // A promotion that was interrupted is run again.
+    if (this.options.promoting) return;
+    this.problem(
+      'it has been promoted, and is a standby no more',
+      'run "kube-syncer failback" for a standby the other way',
+    );
   }
 
-  private async reach<T extends Source>(
-    side: 'source' | 'target',
-    opening: Promise<T>,
-  ): Promise<Reached<T> | undefined> {
-    try {
-      const cluster = await opening;
-      const [discovery, uid] = await this.patiently((signal) =>
-        Promise.all([cluster.discover({ signal }), cluster.identity({ signal })]),
+  private reportOutage(error: unknown, checkpoint: Checkpoint | undefined, status: SyncStatus | undefined): void {
+    const { name } = this.options.sync;
+    this.isSourceDown = true;
+    const { cause, remedy } = explain(error);
+    const outage = outageFinding(name, cause, status?.stalenessSeconds);
+    this.findings.insist({ ...outage, remedy: remedy ?? outage.remedy });
+    const lacks = checkpoint?.readiness?.lacks;
+    if (lacks) this.findings.add(earlierLacks(name, lacks, this.askedAt));
+  }
+
+  private judgeState(status: SyncStatus | undefined): void {
+    const { sync, scheduleMs } = this.options;
+    const circumstances = { maxStaleness: maxStalenessOf(sync, scheduleMs), isSourceDown: this.isSourceDown };
+    if (status) judgeSyncHealth(sync, status, circumstances, this.findings);
+    else
+      this.problem(
+        'it has no state, so it has not run, or its staleness is unknown',
+        `run "kube-syncer run --sync ${sync.name}", or point --state at its state`,
       );
-      return { cluster, discovery, uid };
-    } catch (error) {
-      this.failed(
-        `the ${side} cannot be reached, so ${side === 'source' ? CANNOT_KNOW : 'nothing in it was judged'}`,
-        error,
-      );
-      return undefined;
-    }
+  }
+
+  private async reach<T extends Source>(opening: Promise<T>, patienceMs?: number): Promise<Reached<T>> {
+    const cluster = await opening;
+    const [discovery, uid] = await this.patiently(
+      (signal) => Promise.all([cluster.discover({ signal }), cluster.identity({ signal })]),
+      patienceMs,
+    );
+    return { cluster, discovery, uid };
   }
 
   /** A region that is down may accept connections and never answer. */
-  private async patiently<T>(step: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    const { patienceMs } = this.bounds;
+  private async patiently<T>(
+    step: (signal: AbortSignal) => Promise<T>,
+    patienceMs = this.bounds.patienceMs,
+  ): Promise<T> {
     const over = new AbortController();
     const signal = AbortSignal.any([this.signal, over.signal]);
     const late = systemClock
@@ -205,17 +220,19 @@ class Check {
   }
 
   private problem(cause: string, remedy: string): void {
-    this.findings.add({ severity: 'problem', resource: SYNC, key: this.options.sync.name, cause, remedy });
+    this.findings.insist({ severity: 'problem', resource: SYNC, key: this.options.sync.name, cause, remedy });
   }
 
   private failed(consequence: string, error: unknown): void {
-    const known = error instanceof SyncError ? error.problem : undefined;
-    const cause = known ? `${known.object}: ${known.cause}` : causeOf(error);
-    this.problem(
-      `${consequence} (${cause})`,
-      known?.remedy ?? `see "kube-syncer doctor --sync ${this.options.sync.name}"`,
-    );
+    const { cause, remedy = `see "kube-syncer doctor --sync ${this.options.sync.name}"` } = explain(error);
+    this.problem(`${consequence} (${cause})`, remedy);
   }
+}
+
+function explain(error: unknown): { cause: string; remedy?: string } {
+  if (!(error instanceof SyncError)) return { cause: causeOf(error) };
+  const { object, cause, remedy } = error.problem;
+  return { cause: `${object}: ${cause}`, remedy };
 }
 
 interface Reached<T> {

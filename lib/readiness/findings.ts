@@ -16,6 +16,20 @@ export interface Finding {
 export const SYNC = 'sync';
 export const SEVERAL = '*';
 
+/** What a whole check covers, in the words of the output. */
+export const SUBJECTS = [
+  "the sync's state",
+  'holds',
+  'what the standby lacks',
+  'references',
+  'webhooks and policies',
+  'admission',
+  'quotas',
+  'fit',
+] as const;
+
+export type Subject = (typeof SUBJECTS)[number];
+
 const MOST_EXAMPLES = 5;
 
 export const isProblem = ({ severity }: Finding): boolean => severity === 'problem';
@@ -39,6 +53,7 @@ export function covers(
 export class Findings {
   /** How many were silenced. A group counts once for each object. */
   accepted = 0;
+  readonly checked = new Set<Subject>();
   private readonly single = new Map<string, Finding>();
   private readonly groups = new Map<string, { finding: Finding; keys: Key[]; total: number }>();
 
@@ -46,6 +61,11 @@ export class Findings {
 
   add(finding: Finding): void {
     if (!this.accepts(finding)) this.single.set(JSON.stringify(finding), finding);
+  }
+
+  /** For what keeps the whole standby from being judged. To silence that would make "ready" mean nothing. */
+  insist(finding: Finding): void {
+    this.single.set(JSON.stringify(finding), finding);
   }
 
   /** Adds one object to the finding for all of its resource that are in the same state, such as `not copied`. */

@@ -63,11 +63,26 @@ export function judgeFit(demands: Demand[], capacity: Capacity): Finding[] {
   }
   const fitting: Demand[] = [];
   for (const demand of demands.filter((each) => !isDaemon(each))) {
-    const cause = demand.nodes.length === 0 ? whyNoNode(demand, capacity) : whyNoRoom(demand, demand.nodes.map(freeOn));
+    const cause =
+      demand.nodes.length === 0 ? whyNoNode(demand.workload, capacity) : whyNoRoom(demand, demand.nodes.map(freeOn));
     if (cause) fail(demand, cause);
     else if (demand.workload.runs !== 'batch') fitting.push(demand);
   }
   return [...findings, ...shortfalls(fitting, freeOn).map(ofNodes)];
+}
+
+/** A DaemonSet that suits no Node asks for nothing. That is a fault only if it is among those `running` in the source. */
+export function daemonsWithoutNodes(
+  workloads: Workload[],
+  capacity: Capacity,
+  running: Array<Pick<Workload, 'resource' | 'key'>>,
+): Finding[] {
+  return workloads.flatMap((workload): Finding[] => {
+    const { resource, key, replicas, pod } = workload;
+    if (replicas !== 'each-node' || capacity.nodes.some((node) => !whyUnsuited(podSpec(pod), node))) return [];
+    if (!running.some((each) => each.resource === resource && each.key === key)) return [];
+    return [{ severity: 'problem', resource, key, cause: whyNoNode(workload, capacity), remedy: ADD_NODES }];
+  });
 }
 
 export const isDaemon = ({ workload }: Demand): boolean => workload.replicas === 'each-node';
@@ -77,10 +92,10 @@ function roomFor(requests: Resources, free: Amounts): number {
   return Math.max(0, Math.min(...each));
 }
 
-function whyNoNode({ workload }: Demand, { nodes }: Capacity): string {
+function whyNoNode(workload: Workload, { nodes }: Capacity): string {
   const reasons = groupBy(nodes, (node) => whyUnsuited(podSpec(workload.pod), node));
   const parts = [...reasons].map(([reason, same]) => `${same.length} ${reason}`);
-  return `its Pods would fit no Node. The target has ${parts.join('; ')}`;
+  return `its Pods would fit no Node. The target has ${parts.join('; ') || 'none'}`;
 }
 
 function whyNoRoom({ count, requests, workload }: Demand, free: Amounts[]): string | undefined {

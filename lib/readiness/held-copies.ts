@@ -1,11 +1,13 @@
 import { type KubeObject, keyOf } from '../kube/objects.ts';
+import { hasEnded } from '../profiles/standby/finished-jobs.ts';
+import { isFinished } from '../profiles/standby/holds.ts';
 import { STAGED } from '../profiles/standby/staged.ts';
 import type { KindRule } from '../profiles/types.ts';
-import type { Inquiry } from './inquiry.ts';
+import { type Inquiry, rbacRemedy } from './inquiry.ts';
 
 /** What one live copy says of itself: that it is not held, or would not start as its source runs. */
 export function judgeHeldCopy(
-  { checkpoint, findings }: Inquiry,
+  { sync, checkpoint, findings }: Inquiry,
   resource: string,
   rule: KindRule,
   copy: KubeObject,
@@ -19,13 +21,22 @@ export function judgeHeldCopy(
     findings.add({ severity: 'problem', ...about, cause: `its hold is broken: ${broken}`, remedy });
   }
   if (rule.shelf?.takesNew) {
-    const remedy = `if that is meant, list ${resource} in standby.live; if not, delete it in the target, and it is shelved`;
+    // On a delete, an operator tears down what it manages. In a failback's target that is production's old data.
+    const remedy = sync.standby.failback
+      ? 'keep its operator in the target stopped, and do not delete it'
+      : `if that is meant, list ${resource} in standby.live. A delete in the target shelves it, but its operator ` +
+        'may then tear down what it manages';
     findings.tally({
       severity: 'note',
       ...about,
       state: 'live in the target instead of shelved, and so not held',
       remedy,
     });
+  }
+  if (resource === 'jobs.batch' && isFinished(copy) && !hasEnded(copy)) {
+    const state = 'finished in the source but suspended in the target, so whatever waits for that would hang';
+    const remedy = `${rbacRemedy(sync, 'target')}, and run "kube-syncer resync --sync ${sync.name}"`;
+    findings.tally({ severity: 'note', ...about, state, remedy });
   }
   const staged = copy.metadata.annotations?.[STAGED];
   const remedy = 'finish or undo the rollout in the source';

@@ -30,6 +30,7 @@ const KEPT_WHOLE = new Set([
   'serviceaccounts',
   'resourcequotas',
   'persistentvolumeclaims',
+  'persistentvolumes',
   'storageclasses.storage.k8s.io',
 ]);
 

@@ -9,9 +9,10 @@ import { type Judged, type Judgement, judge } from '../plan/judge.ts';
 import { idOf } from '../plan/needs.ts';
 import { placeOf } from '../plan/place.ts';
 import { controllerOf } from '../profiles/common/metadata.ts';
-import { isAddOn } from '../profiles/standby/controller-made.ts';
+import { isAddOn, isTiedToWorkload } from '../profiles/standby/controller-made.ts';
 import { namedSystemNamespaces } from '../profiles/standby/system-namespaces.ts';
 import type { Profile } from '../profiles/types.ts';
+import { objectsIn } from '../rules/shape/pod-templates.ts';
 import type { Pipeline } from '../rules/types.ts';
 import type { Finding } from './findings.ts';
 import type { Holdings } from './holdings.ts';
@@ -98,6 +99,7 @@ class Survey {
     const [key, sourceKey] = [keyOf(place), keyOf(object.metadata)];
     if (this.isPromoted(judged.rule.contains === 'namespace' ? place.name : place.namespace)) return;
     const wasRead = this.side.copied.includes(judged) && (await this.holdings.read(resource));
+    this.view.noteController(judged.source, object);
     if (wasRead) this.view.observe(resource, object, key, place.namespace);
     // The state's findings name these.
     const isParked = (): boolean =>
@@ -118,6 +120,7 @@ class Survey {
       (await judge({ select: async () => ({ selected: true }) }, judged, object));
     const lack = (await this.addOnLack(judged, object, judgement)) ?? this.lackOf(judged, object, judgement);
     this.noteAbsence(resource, key, lack);
+    if (wasRead && 'reason' in judgement && judgement.reason.startsWith('select')) this.view.hasUnselected = true;
     if (!lack.severity || !(await this.holdings.read(resource))) return;
     const own = this.holdings.get(resource, key);
     if (own) return this.meetOwn(judged, object, judgement, key);
@@ -155,8 +158,16 @@ class Survey {
     return {
       why: `${namespace} is not copied`,
       remedy: `install it in the target, or name ${namespace} in select.namespaces, as in ["*", ${namespace}]`,
-      severity: runs ? 'problem' : 'note',
+      severity: runs || this.grantsToCopy(object) ? 'problem' : 'note',
     };
+  }
+
+  /** A chart may put a RoleBinding in kube-system for an operator that runs elsewhere, as for its leader election. */
+  private grantsToCopy({ subjects }: KubeObject): boolean {
+    return objectsIn(subjects).some(({ kind, namespace, name }) => {
+      const place = placeOf(this.side.pipeline, {}, { namespace: String(namespace), name: String(name) });
+      return kind === 'ServiceAccount' && this.holdings.get('serviceaccounts', keyOf(place))?.is === 'copy';
+    });
   }
 
   private lackOf({ source: resource, rule }: Judged, object: KubeObject, judgement: Judgement): Lack {
@@ -199,6 +210,10 @@ class Survey {
   private leftToController({ id }: Resource, object: KubeObject, why: string): Lack {
     const owner = controllerOf(object);
     const hasOwner = owner && this.holdings.sourceUids.has(owner.uid);
+    if (isTiedToWorkload(id, object)) {
+      const why = `a ${owner?.kind} owns it, but would not make it again`;
+      return { why, remedy: `copy it with "standby.owned: [${id}]"`, severity: hasOwner ? 'problem' : undefined };
+    }
     if (id === SECRETS && owner) {
       // An operator would make up a new password, which no replicated database knows.
       const lack = {
@@ -225,7 +240,7 @@ class Survey {
       if (judgement.is === 'if-needed' && judgement.unselected) return;
       const wanted = await this.side.pipeline.transform(source, object);
       for (const finding of compareShared(rule, wanted, own)) findings.add({ ...finding, resource, key });
-    } else if (judgement.is === 'selected' && !rule.isShared?.(object)) {
+    } else if ((judgement.is === 'selected' || rule.onlyIfNeeded?.(object)) && !rule.isShared?.(object)) {
       const remedy = 'check that it does the same, or delete it in the target';
       findings.tally({ severity: 'note', resource, key, state: 'not copied, because the target has its own', remedy });
     }

@@ -4,21 +4,30 @@ import { nameOf } from '../kube/objects.ts';
 import { NAMESPACES } from '../kube/well-known.ts';
 import type { Tried } from './dry-runs.ts';
 import type { Finding } from './findings.ts';
-import { demandsOf, judgeFit, noteUnsummable } from './fit.ts';
+import { daemonsWithoutNodes, demandsOf, judgeFit, noteUnsummable } from './fit.ts';
 import { type Scheduler, simulateFit } from './fit-simulated.ts';
 import type { Holdings } from './holdings.ts';
 import type { Inquiry } from './inquiry.ts';
 import { judgeQuota, toBeMade } from './quotas.ts';
 import type { Reference } from './references.ts';
+import type { SourceView } from './source-view.ts';
+
+interface Known {
+  tried: Tried[];
+  dangling: Reference[];
+  scheduler?: Scheduler;
+  source?: SourceView;
+}
 
 /** Whether the Pods that promotion starts would be admitted, all together, and would find room. */
 export async function judgePods(
   inquiry: Inquiry,
   holdings: Holdings,
-  { workloads, dangling, scheduler }: { workloads: Tried[]; dangling: Reference[]; scheduler?: Scheduler },
+  { tried, dangling, scheduler, source }: Known,
 ): Promise<void> {
   const { sync, target, findings, signal } = inquiry;
   const { capacity } = holdings;
+  const workloads: Tried[] = [...tried, ...(source?.operated ?? [])];
   const grows = sync.readiness?.growsOnDemand;
   const needsNodes = workloads.length > 0 && (!grows || scheduler);
   const knowsPods = workloads.length > 0 && (await holdings.read('pods'));
@@ -43,6 +52,9 @@ export async function judgePods(
     if (!isSummed && !isDangling) findings.add(refusal);
   }
 
+  findings.checked.add('admission').add('quotas');
+
+  if (workloads.length === 0) findings.checked.add('fit');
   if (!knowsPods || !knowsNodes) return;
   const demands = demandsOf(workloads, capacity);
   const bySums = judgeFit(demands, capacity);
@@ -61,6 +73,8 @@ export async function judgePods(
     );
     misfits = [...simulated, ...bySums.filter(({ resource, key }) => batch.has(`${resource} ${key}`))];
   }
+  misfits.push(...daemonsWithoutNodes(workloads, capacity, source?.running ?? []));
+  findings.checked.add('fit');
   const remedy = 'see that the target can add Nodes that suit it';
   for (const misfit of misfits) findings.add(grows ? { ...misfit, severity: 'note', remedy } : misfit);
 }

@@ -8,7 +8,8 @@ import { profileFor } from '../profiles/index.ts';
 import type { Profile } from '../profiles/types.ts';
 import { recordingShortfalls } from '../record/shortfalls.ts';
 import type { PipelineFactory } from '../rules/types.ts';
-import { findDangling, judgeClaims, reportDangling } from './dangling.ts';
+import { judgeClaims } from './claims.ts';
+import { findDangling, reportDangling } from './dangling.ts';
 import { dryRunPromotion } from './dry-runs.ts';
 import { SEVERAL, SYNC } from './findings.ts';
 import type { Scheduler } from './fit-simulated.ts';
@@ -57,6 +58,7 @@ export async function judgeStandby(inquiry: Inquiry, asked: Question & Clusters)
   const ids = [...copied.map(({ id }) => id), ...earlier];
   await inParallel(ids, LISTS_AT_ONCE, async (id) => void (await holdings.read(id)));
   if (copied.some(({ rule }) => rule.shelf)) await holdings.readShelf();
+  findings.checked.add('holds');
   const dangling = await findDangling(inquiry, holdings);
 
   let view: SourceView | undefined;
@@ -67,19 +69,22 @@ export async function judgeStandby(inquiry: Inquiry, asked: Question & Clusters)
     const side = { source: source.cluster, profile, pipeline, copied, uncopied };
     const wanted = new Set(dangling.map(({ to }) => idOfRef(to)));
     view = await surveySource(inquiry, side, holdings, wanted).finally(() => pipeline.close());
+    findings.checked.add('what the standby lacks');
     if (promoting) for (const finding of liveSource(inquiry, view, promoting.namespaces)) findings.add(finding);
   }
   reportDangling(inquiry, dangling, view);
   await judgeClaims(inquiry, holdings, view);
-  judgeWhatStarts(inquiry, holdings.runners, view);
+  findings.checked.add('references');
+  judgeWhatStarts(inquiry, holdings, view);
   if (holdings.shelved.size > 0) await judgeLeftOut(inquiry);
+  findings.checked.add('webhooks and policies');
   if (promoting?.isDecided && holdings.runners.length > MOST_TRIED_ONCE_DECIDED) {
     const cause = 'admission, quotas and the fit were not judged, because that would delay the promotion';
     const remedy = `run "kube-syncer readiness --sync ${sync.name}" beforehand`;
     return findings.add({ severity: 'note', resource: SYNC, key: sync.name, cause, remedy });
   }
   const tried = await dryRunPromotion(inquiry, holdings);
-  await judgePods(inquiry, holdings, { workloads: [...tried, ...(view?.operated ?? [])], dangling, scheduler });
+  await judgePods(inquiry, holdings, { tried, dangling, scheduler, source: view });
 }
 
 /** The resources that the sync copies. A source that is down is taken to serve what the target does. */

@@ -7,37 +7,55 @@ import { rbacRemedy } from './inquiry.ts';
 const LEAST_MAX_STALENESS_MS = 300_000;
 /** An object that waits a moment for another is parked too, and needs nobody. */
 const PASSING_MS = 30_000;
+/** The notes of `status` about what the check finds by itself. */
+const HAS_OWN_FINDING = /is used as it is, and lacks|forbids writing its status/;
 
 /** As for the alarm on staleness: a sync in catch-up mode may miss two ticks. */
 export function maxStalenessOf({ readiness, mode }: SyncConfig, scheduleMs = 0): number {
   return readiness?.maxStaleness ?? Math.max(LEAST_MAX_STALENESS_MS, mode === 'catch-up' ? 3 * scheduleMs : 0);
 }
 
+export interface Circumstances {
+  maxStaleness: number;
+  /** That has a finding of its own, which also gives the staleness. */
+  isSourceDown: boolean;
+}
+
 /** What the sync's own state says against the standby: staleness, parked objects and held deletes. */
-export function judgeSyncHealth(sync: SyncConfig, status: SyncStatus, maxStaleness: number, findings: Findings): void {
+export function judgeSyncHealth(
+  sync: SyncConfig,
+  status: SyncStatus,
+  { maxStaleness, isSourceDown }: Circumstances,
+  findings: Findings,
+): void {
   const command = (words: string): string => `"kube-syncer ${words} --sync ${sync.name}"`;
   const add = (cause: string, remedy: string, severity: Finding['severity'] = 'problem'): void =>
     findings.add({ severity, resource: SYNC, key: sync.name, cause, remedy });
+  const unlessOutage = (error: string | null | undefined): string | undefined =>
+    !error || (isSourceDown && error.includes('the source')) ? undefined : error;
 
   if (status.phase === 'paused') add('it is paused, so changes no longer arrive', `run ${command('resume')}`);
-  if (status.cause)
-    add(`it ${status.phase === 'stopped' ? 'is stopped' : 'has failed'}: ${status.cause}`, `run ${command('doctor')}`);
+  if (status.phase === 'stopped') add(`it is stopped: ${status.cause}`, `run ${command('doctor')}`);
+  else if (unlessOutage(status.cause)) add(`it has failed: ${status.cause}`, `run ${command('doctor')}`);
   const seconds = status.stalenessSeconds;
   if (seconds === null) {
     add('its first copy is not complete', `run ${command('run')} until it is in step`);
-  } else if (seconds * 1000 > maxStaleness) {
+  } else if (seconds * 1000 > maxStaleness && !isSourceDown) {
     add(
       `it is stale: it was last current ${formatDuration(seconds * 1000)} ago, and the limit is ${formatDuration(maxStaleness)}`,
       `keep ${command('run')} going, or raise readiness.maxStaleness`,
     );
   }
-  // An object of the target's own that lacks something has a finding to itself.
-  const notes = status.notes.filter((note) => !note.includes('is used as it is, and lacks'));
-  for (const note of notes) add(note, `see ${command('status')}`, 'note');
+  for (const note of status.notes) {
+    // A misspelt name leaves a whole namespace out.
+    if (note.startsWith('select.namespaces names')) add(note, 'correct that name, or take it out');
+    else if (!HAS_OWN_FINDING.test(note)) add(note, `see ${command('status')}`, 'note');
+  }
 
   const approve = `restore it in the source, or run ${command(`approve ${status.heldDigest}`)}`;
   const commands = { approve, status: command('status --all'), grant: rbacRemedy(sync, 'target') };
-  for (const each of status.resources) judgeResource(each, commands, findings);
+  for (const each of status.resources) judgeResource({ ...each, error: unlessOutage(each.error) }, commands, findings);
+  findings.checked.add("the sync's state");
 }
 
 function judgeResource(

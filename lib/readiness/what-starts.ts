@@ -1,11 +1,20 @@
 import { nameOf } from '../kube/objects.ts';
+import { NAMESPACES } from '../kube/well-known.ts';
 import { examplesOf, type Finding, SYNC } from './findings.ts';
-import type { Runner } from './holdings.ts';
+import type { Holdings } from './holdings.ts';
 import type { Inquiry } from './inquiry.ts';
 import type { SourceView } from './source-view.ts';
 
 /** Where what promotion starts would differ from what the source runs. */
-export function judgeWhatStarts({ sync, findings }: Inquiry, runners: Runner[], source: SourceView | undefined): void {
+export function judgeWhatStarts(inquiry: Inquiry, holdings: Holdings, source: SourceView | undefined): void {
+  const { sync, checkpoint, findings } = inquiry;
+  const { runners, copied, shelved } = holdings;
+  const isEmpty = shelved.size === 0 && [...copied].every(({ id }) => id === NAMESPACES);
+  if (checkpoint && source?.hasUnselected && isEmpty) {
+    const cause = '"select" leaves out everything, so promotion would start nothing';
+    const remedy = 'mend "select"; "kube-syncer explain KIND/NAME" says why an object is left out';
+    findings.add({ severity: 'problem', resource: SYNC, key: sync.name, cause, remedy });
+  }
   const scaled = runners.filter(({ runs, replicas }) => runs === 'replicas' && replicas !== 'each-node');
   const zeros = scaled.filter(({ replicas }) => replicas === 0);
   const remedy =

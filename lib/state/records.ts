@@ -87,15 +87,20 @@ const stopSchema = z.looseObject({
   at: z.number(),
 });
 
-const readinessSchema = z.looseObject({
+const problemsSchema = z.looseObject({
   at: z.number(),
+  problems: z.number(),
+  /** The first few of them, cut short. */
+  first: z.array(z.string()),
+});
+
+const readinessSchema = problemsSchema.extend({
   /** A check should have followed by then. */
   expiresAt: z.number(),
   /** A digest of the settings that it holds for. */
   basis: z.string(),
-  problems: z.number(),
-  /** The first few of them, cut short. */
-  first: z.array(z.string()),
+  /** What the standby lacked at the last check that reached the source. */
+  lacks: problemsSchema.optional(),
 });
 
 export const checkpointSchema = z.looseObject({

@@ -31,7 +31,7 @@ export function define(command: Command): void {
       ],
     ],
     footer:
-      'Exit codes:\n  0  ready\n  1  a problem, or something that could not be judged\n  2  a usage or config error',
+      'Exit codes:\n  0  ready\n  1  a problem, or something that could not be judged, as with the source down\n  2  a usage or config error',
   })
     .option('--simulate', 'judge the fit with a real scheduler on this machine, not by sums')
     .option('--all', 'list every finding, not the first 30')

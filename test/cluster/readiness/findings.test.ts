@@ -5,6 +5,7 @@ import {
   container,
   crd,
   deployment,
+  eventually,
   forThisTest,
   type Json,
   namespace,
@@ -21,6 +22,8 @@ import {
   widget,
 } from '../../local/index.ts';
 import { syncBetween } from '../harness.ts';
+import { object } from '../profiles/builders.ts';
+import { webhookConfiguration } from '../profiles/webhook.ts';
 import { check, expectFindings, standby } from './standby.ts';
 
 const { source, target } = await useClusters();
@@ -131,12 +134,18 @@ test('what people put in kube-system is lacking, unless the target has its own o
     deployment('kube-system/coredns'),
     deployment('kube-system/load-balancer-controller'),
     secret('kube-system/sealing-key'),
+    serviceAccount('default/operator'),
+    object('rbac.authorization.k8s.io/v1', 'RoleBinding', 'kube-system/leader-election', {
+      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name: 'leader-election' },
+      subjects: [{ kind: 'ServiceAccount', namespace: 'default', name: 'operator' }],
+    }),
   );
-  const sync = standby(source, target, { resources: ['deployments', 'secrets'] });
+  const sync = standby(source, target, { resources: ['deployments', 'secrets', 'serviceaccounts', 'rolebindings'] });
   await sync.inStep();
   await expectFindings(
     sync,
     /^problem deployments.apps kube-system\/load-balancer-controller: .*\(kube-system is not copied\)$/,
+    /^problem rolebindings\S+ kube-system\/leader-election: /,
     /^note secrets kube-system\/sealing-key: /,
   );
   await expectFindings(sync.with({ select: { excludeNamespaces: ['kube-*'] } }));
@@ -186,9 +195,9 @@ test("shelved objects are tried, their operators' Pods are counted, and no refus
       }),
     ),
   ]);
-  await source.create(
-    pod('shop/database-1', { ...ownedBy(database), spec: { containers: [container({ cpu: '9' })] } }),
-  );
+  const podSet = await source.create(widget('shop/pod-set', ownedBy(database)));
+  for (const [name, owner] of Object.entries({ 'database-1': database, 'database-2': podSet }))
+    await source.create(pod(`shop/${name}`, { ...ownedBy(owner), spec: { containers: [container({ cpu: '9' })] } }));
   await source.create(secret('shop/database-app', ownedBy(database)));
   const sync = standby(source, target, { resources: ['default', 'widgets.example.com'] });
   await sync.inStep();
@@ -208,6 +217,7 @@ test("shelved objects are tried, their operators' Pods are counted, and no refus
   await expectFindings(
     sync,
     /^problem pods shop\/database-1: only 0 of its 1 Pods would fit/,
+    /^problem pods shop\/database-2: only 0 of its 1 Pods would fit/,
     /^problem secrets shop\/token: the target would refuse its promotion: .* not \(hidden\) /,
     /^problem widgets.example.com shop\/database: the target would refuse its promotion: .* not \(hidden\) /,
     /^problem widgets.example.com shop\/rollout: it needs serviceaccounts shop\/gone/,
@@ -334,6 +344,91 @@ test('a webhook that promotion would leave out is reported, and so is a held del
     /^problem validatingwebhook\S+ unserved: promotion would leave it out: nothing would run behind its backend/,
     /^note validatingwebhook\S+ own: promotion would leave it out: the target has its own/,
   );
+});
+
+test('with the source down, it says what was checked, and what the last check with the source found', async () => {
+  await target.createNode(node('n1'));
+  const driver = { apiVersion: 'storage.k8s.io/v1', kind: 'CSIDriver', metadata: { name: 'disk' }, spec: {} };
+  await source.createAll(namespaceForPods('shop'), deployment('shop/web'), driver);
+  const toSource = await forThisTest(startProxy(source));
+  const keys = { profile: 'standby', resources: ['namespaces', 'serviceaccounts', 'secrets', 'deployments'] };
+  const sync = syncBetween(toSource, target, keys);
+  await sync.inStep();
+  const running = await sync.follow();
+  toSource.on({}, 'reset');
+  toSource.resetConnections();
+  await eventually(async () => (await sync.status())?.resources.some(({ error }) => error));
+  await running.stop();
+  const isDown = /^problem sync test: the source cannot be reached, .* The standby is \S+ stale/;
+  await expectFindings(
+    sync.with({ readiness: { maxStaleness: '1ms' } }),
+    /^problem sync test: the last check with the source up, .* lacking: csidrivers\S+ disk: it is not in the standby/,
+    isDown,
+  );
+
+  const { code, stdout } = await sync.with({ readiness: { accept: [{ resource: '*' }] } }).cli('readiness');
+  expect([code, stdout.split('\n')[0]]).toEqual([1, expect.stringMatching(/not known to be ready.*no other problem/)]);
+  expect(stdout).toMatch(/\nChecked: .*references.*admission, quotas, fit\nNot checked: what the standby lacks\n/);
+});
+
+test('what is owned, but would be made again by nothing, is copied or reported', async () => {
+  const [shop] = await source.createAll(namespaceForPods('shop'));
+  const volumes = [{ name: 'conf', configMap: { name: 'conf' } }];
+  const flink = await source.create(deployment('shop/flink', { spec: podsOf({ volumes }) }));
+  const hook = webhookConfiguration('Validating', ['leases'], { service: { namespace: 'shop', name: 'flink' } });
+  await source.createAll(configMap('shop/conf', ownedBy(flink)), service('shop/flink', ownedBy(flink)), {
+    ...hook,
+    metadata: { name: 'knative', ...ownedBy(shop).metadata },
+  });
+  const sync = standby(source, target, { readiness: { growsOnDemand: true } });
+  await sync.inStep();
+  expect(await target.find(configMap('shop/conf'))).toBeDefined();
+  await expectFindings(
+    sync,
+    /^problem services shop\/flink: .*a Deployment owns it, but would not make it again/,
+    /^problem validatingwebhook\S+ knative: promotion would leave it out/,
+  );
+  const whole = sync.with({ standby: { owned: ['services'] } });
+  await whole.inStep();
+  await expectFindings(whole);
+  expect(await whole.diff()).toEqual([]);
+});
+
+test('Pods that would get no volume or no Node are found, also where nothing is asked for', async () => {
+  await target.createNode(node('n1'));
+  const local = storageClass('local', { provisioner: 'kubernetes.io/no-provisioner' });
+  const data = claim('shop/data', { spec: { storageClassName: 'local' } });
+  const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
+  const edge = workload('DaemonSet', 'shop/edge', { replicas: undefined, ...podsOf({ nodeSelector: { edge: 'y' } }) });
+  await source.createAll(
+    namespaceForPods('shop'),
+    local,
+    data,
+    edge,
+    deployment('shop/db', { spec: podsOf({ volumes }) }),
+  );
+  const sync = standby(source, target);
+  await sync.inStep();
+  await expectFindings(sync);
+  await source.patchStatus(data, { phase: 'Bound' });
+  await source.patchStatus(edge, { currentNumberScheduled: 2 });
+  await expectFindings(
+    sync,
+    /^problem daemonsets.apps shop\/edge: its Pods would fit no Node.* edge=y/,
+    /^problem persistentvolumeclaims shop\/data: it would get no volume.* class local is free/,
+  );
+});
+
+test('a selection that is misspelt is not ready', async () => {
+  await source.createAll(namespace('shop'), configMap('shop/env'));
+  const whole = standby(source, target, { resources: ['namespaces', 'configmaps'] });
+  const problemsWith = async (select: Json) => {
+    const sync = whole.with({ select });
+    await sync.inStep();
+    return (await check(sync)).filter((line) => line.startsWith('problem'));
+  };
+  expect(await problemsWith({ labels: 'tier=prdo' })).toEqual([expect.stringMatching(/leaves out everything/)]);
+  expect(await problemsWith({ namespaces: ['shop', 'bakn'] })).toEqual([expect.stringMatching(/names bakn, but/)]);
 });
 
 test('only a standby can be asked', async () => {

@@ -17,7 +17,5 @@ export async function check({ sync, state }: Json, options = {}): Promise<string
 
 /** Exactly these findings, in order. Admission reads from caches, which may take a moment to show a new object. */
 export function expectFindings(sync: Json, ...patterns: RegExp[]) {
-  return eventually(async () => expect(await check(sync)).toEqual(patterns.map((it) => expect.stringMatching(it))), {
-    timeoutMs: 5000,
-  });
+  return eventually(async () => expect(await check(sync)).toEqual(patterns.map((it) => expect.stringMatching(it))));
 }

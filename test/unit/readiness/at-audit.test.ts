@@ -10,7 +10,7 @@ const sync = parseSync(input);
 
 function checked(problems: number) {
   const finding = { severity: 'problem', resource: 'pods', key: 'a/b', cause: 'x'.repeat(1000), remedy: '' } as const;
-  const result = { sync: 'dr', ready: problems === 0, accepted: 0, findings: Array(problems).fill(finding) };
+  const result = { sync: 'dr', ready: problems === 0, checked: [], findings: Array(problems).fill(finding) };
   const checkpoint = { ...emptyCheckpoint(), auditedAt: 0 };
   return { ...checkpoint, readiness: summarize(sync, checkpoint, result, MINUTE) };
 }
@@ -35,6 +35,14 @@ test('the summary stays under a kilobyte, however many findings there are', () =
   const { readiness } = checked(5000);
   expect(readiness.problems).toBe(5000);
   expect(JSON.stringify(readiness).length).toBeLessThan(1000);
+});
+
+test('what the standby lacked outlasts the checks that cannot reach the source', () => {
+  const found = (cause: string) => ({ severity: 'problem', resource: 'pods', key: 'a/b', cause, remedy: '' });
+  const findings = [found('it is not in the standby'), found('it is parked')];
+  const withSource = summarize(sync, emptyCheckpoint(), { findings, checked: ['what the standby lacks'] }, 1);
+  const later = summarize(sync, { ...emptyCheckpoint(), readiness: withSource }, { findings: [], checked: [] }, 2);
+  expect(later.lacks).toEqual({ at: 1, problems: 1, first: ['pods a/b: it is not in the standby'] });
 });
 
 test('an old result is not shown as ready', () => {
