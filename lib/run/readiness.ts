@@ -27,10 +27,10 @@ export function readinessOf(sync: SyncConfig, { state, ...options }: Asked): Pro
   );
 }
 
-/** The findings to show before a promotion. They come within seconds whatever is down, and it never throws. */
+/** The findings to show before a promotion. They come within seconds whatever is down, and only `signal` makes it throw. */
 export async function findingsBeforePromotion(
   sync: SyncConfig,
-  { namespaces, isDecided, ...options }: Pick<Asked, 'state' | 'scheduleMs'> & Asked['promoting'],
+  { namespaces, isDecided, ...options }: Pick<Asked, 'state' | 'scheduleMs' | 'signal'> & Asked['promoting'],
 ): Promise<Finding[]> {
   const bounds = { patienceMs: 3000, totalMs: 8000 };
   return (await readinessOf(sync, { ...options, promoting: { namespaces, isDecided }, bounds })).findings;

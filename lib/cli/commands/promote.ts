@@ -4,6 +4,7 @@ import { parseDuration } from '../../config/duration.ts';
 import type { SyncConfig } from '../../config/types.ts';
 import { promote } from '../../failover/promote.ts';
 import type { PromotionReport } from '../../failover/report.ts';
+import type { Finding } from '../../readiness/findings.ts';
 import { openCluster, openStore, withOpened } from '../../run/connect.ts';
 import { findingsBeforePromotion } from '../../run/readiness.ts';
 import { loadSync } from '../choose-syncs.ts';
@@ -68,15 +69,18 @@ async function runPromote(flags: PromoteFlags): Promise<void> {
       cause: `its profile is ${sync.profile}, and only a standby can be promoted`,
     });
   }
+  const ended = new AbortController();
+  // Flags that name no profile describe a simulator, with its redaction.
+  const standby: SyncConfig = sync.profile === 'standby' ? sync : { ...sync, profile: 'standby', redact: undefined };
+  const asked = { state, scheduleMs: schedule, isDecided: flags.yes && !flags.dryRun, signal: ended.signal };
+  const check = (namespaces?: string[]): Promise<Finding[]> =>
+    findingsBeforePromotion(standby, { ...asked, namespaces });
+  // A source that is down takes seconds to give up on, so the check runs beside the survey. A part must be named first.
+  const ofWhole = flags.namespace || flags.wave ? undefined : check();
+  // It throws only once it is abandoned.
+  ofWhole?.catch(() => {});
   const showFindings = async ({ namespaces }: PromotionReport): Promise<void> => {
-    // Flags that name no profile describe a simulator, with its redaction.
-    const standby: SyncConfig = sync.profile === 'standby' ? sync : { ...sync, profile: 'standby', redact: undefined };
-    const findings = await findingsBeforePromotion(standby, {
-      state,
-      scheduleMs: schedule,
-      namespaces: namespaces ?? undefined,
-      isDecided: flags.yes && !flags.dryRun,
-    });
+    const findings = await (ofWhole ?? check(namespaces ?? undefined));
     if (findings.length > 0)
       warn('Readiness finds this, which does not stop the promotion:', ...findingLines(findings), '');
   };
@@ -108,5 +112,5 @@ async function runPromote(flags: PromoteFlags): Promise<void> {
     if (flags.json) printJson(report);
     else print(...promotionLines(report, report.dryRun ? 'Would promote' : 'Promoted'));
     if (report.failures.length + report.notReady.length > 0) exitWith(EXIT.notInStep);
-  });
+  }).finally(() => ended.abort());
 }
