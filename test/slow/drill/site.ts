@@ -49,14 +49,18 @@ export class Site {
   async startMachines() {
     // What was deleted while the machines were off never starts again.
     await this.#playKubelet();
-    const watch = await this.plane.watch('/api/v1/pods?resourceVersion=0', ({ type, object }) => {
+    // The watch starts from a consistent list, since the server's cache may still have the Pods that were just deleted.
+    const { metadata, items } = await this.plane.get('/api/v1/pods');
+    const see = ({ type, object }: Json) => {
       if (type === 'ERROR') return;
       if (type === 'DELETED') return void this.#pods.delete(object.metadata.uid);
       const app = appOf(object);
       this.#pods.set(object.metadata.uid, app);
       this.everRan.add(app);
       if (this.other?.running.includes(app)) this.overlaps.add(app);
-    });
+    };
+    for (const object of items) see({ type: 'ADDED', object });
+    const watch = await this.plane.watch(`/api/v1/pods?resourceVersion=${metadata.resourceVersion}`, see);
     const machines = { isOn: true, done: Promise.resolve() };
     // A watch that ended early would prove nothing.
     void watch.ended.then(() => machines.isOn && this.overlaps.add('(unknown, since the watch ended)'));
