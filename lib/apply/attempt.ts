@@ -105,7 +105,8 @@ export async function update(attempt: Attempt, { object: live, stamp: present }:
   const staysInPlace = hasReturned || present?.standIn || rule.onNewUid === 'update' || rule.contains;
   const isNewObject = !isSameObject && !staysInPlace;
   const mustRecreate = rule.mustRecreate?.(desired.copy, live);
-  if (!stamp.adopted && (isNewObject || mustRecreate)) return replace(attempt, live);
+  if (stamp.adopted ? mustRecreate && rule.recreatesAdopted : isNewObject || mustRecreate)
+    return replace(attempt, live);
   if (mustRecreate) {
     const cause = 'no update can make it match, and an adopted object is never recreated. Delete it in the target';
     throw new Park({ reason: 'conflict', cause });

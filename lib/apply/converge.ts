@@ -9,8 +9,8 @@ import { type Live, observe, readLive } from './copy.ts';
 import { stillTerminating } from './delete.ts';
 import { Dependencies, isNamespaceTerminating, mayLackDependency } from './dependencies.ts';
 import type { Desired } from './desired.ts';
-import { NeedsFreshRead, Raced } from './failures.ts';
-import { predatesFailover } from './leftovers.ts';
+import { isRefusal, NeedsFreshRead, Raced } from './failures.ts';
+import { holdUnadopted, predatesFailover } from './leftovers.ts';
 import { whenRestorable } from './obstacles.ts';
 import type { Result } from './outcome.ts';
 import { Park } from './parking.ts';
@@ -156,7 +156,10 @@ async function meetUnowned(attempt: Attempt, live: KubeObject): Promise<Result> 
   const isOtherSyncs = readAnyStamp(channel.target.id, live.metadata) !== undefined;
   if (onConflict === 'adopt' && !isOtherSyncs) {
     if (live.metadata.deletionTimestamp) throw stillTerminating();
-    return update(attempt, { object: live, stamp: undefined });
+    return update(attempt, { object: live, stamp: undefined }).catch(async (error: unknown) => {
+      if (tools.sync.standby.failback && (error instanceof Park || isRefusal(error))) await holdUnadopted(tools, job);
+      throw error;
+    });
   }
   const cause = isOtherSyncs
     ? `the target's object of that name is a copy made by ${otherSync === sync ? 'a sync of the same name from another source' : `the sync ${otherSync}`}`

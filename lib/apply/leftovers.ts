@@ -11,7 +11,7 @@ import type { KindRule } from '../profiles/types.ts';
 import type { Pipeline } from '../rules/types.ts';
 import { forShelf, isOnShelf } from '../shelf/view.ts';
 import type { Channel } from './channel.ts';
-import { type CopyTools, type Live, observe, stamped } from './copy.ts';
+import { type CopyTools, type Live, observe, readLive, stamped } from './copy.ts';
 import { Dependencies, type DependencyTools } from './dependencies.ts';
 import { isRefusal } from './failures.ts';
 import type { Result } from './outcome.ts';
@@ -25,6 +25,8 @@ export interface LeftoverTools extends CopyTools, FightTools, Omit<DependencyToo
   sync: Pick<SyncConfig, 'standby' | 'onConflict'>;
   pipeline: Pipeline;
 }
+
+type HoldTools = CopyTools & FightTools;
 
 const MOST_GENERATIONS = 8;
 
@@ -79,7 +81,7 @@ export async function adoptLeftover(
   tools: LeftoverTools,
   job: Job,
   live: KubeObject,
-  isInSource: boolean,
+  inSource: KubeObject | undefined,
 ): Promise<Live | undefined> {
   const { group: channel, key } = job;
   const { rule, planned } = channel;
@@ -104,8 +106,13 @@ export async function adoptLeftover(
     return adopt();
   }
   const asInSource = { ...live, metadata: { ...live.metadata, ...nameOf(key) } };
-  if (isInSource || (await judge(tools.pipeline, planned, asInSource)).is !== 'selected') return undefined;
-  if (await rule.shelf?.servesTarget?.(live, new Dependencies(tools, job, live, true).ruleContext())) return undefined;
+  if (inSource && !rule.skip?.(inSource)) return undefined;
+  if ((await judge(tools.pipeline, planned, asInSource)).is !== 'selected') return undefined;
+  const context = new Dependencies(tools, job, live, true).ruleContext();
+  // The source may have it as a copy that promotion left out. Then it goes if that was deleted, or if its backend stops.
+  const mustGo =
+    !inSource || inSource.metadata.annotations?.[DELETED] || (await rule.shelf?.displaces?.(live, context));
+  if (!mustGo || (await rule.shelf?.servesTarget?.(live, context))) return undefined;
   annotate(held, DELETED, 'true');
   if (!rule.shelf?.besideForeign) return adopt();
 
@@ -141,7 +148,7 @@ async function findCopiedAncestor(
 }
 
 /** Keeps an operator's workload held. It is never deleted here: it goes when its owner does. */
-export async function keepHeld(tools: LeftoverTools, job: Job, live: KubeObject): Promise<Result> {
+export async function keepHeld(tools: HoldTools, job: Job, live: KubeObject): Promise<Result> {
   const held = cloneJson(live);
   job.group.rule.hold?.(held);
   if (equalJson(held.spec, live.spec)) return { result: 'unchanged' };
@@ -150,7 +157,15 @@ export async function keepHeld(tools: LeftoverTools, job: Job, live: KubeObject)
   return { result: 'updated' };
 }
 
-function countFight(tools: LeftoverTools, job: Job): void {
+/** In a failback, a workload that cannot be adopted must not go on running in both clusters. */
+export async function holdUnadopted(tools: HoldTools, job: Job): Promise<void> {
+  const live = job.group.rule.hold && (await readLive(tools, job));
+  if (!live || live.object.metadata.deletionTimestamp) return;
+  // The refusal that parks the key says more.
+  await keepHeld(tools, job, live.object).catch((error: unknown) => isRefusal(error) || Promise.reject(error));
+}
+
+function countFight(tools: FightTools, job: Job): void {
   countRepair(
     tools,
     job,
@@ -160,7 +175,7 @@ function countFight(tools: LeftoverTools, job: Job): void {
 }
 
 /** Notes on a copy that its delete is held, so that a promotion does not start it even without the state. */
-export async function markDeleted(tools: CopyTools & FightTools, job: Job, { object, stamp }: Live): Promise<void> {
+export async function markDeleted(tools: HoldTools, job: Job, { object, stamp }: Live): Promise<void> {
   const { rule, target } = job.group;
   if (!stamp || !(rule.hold || rule.shelf) || object.metadata.annotations?.[DELETED]) return;
   const metadata = { ...object.metadata, managedFields: undefined };

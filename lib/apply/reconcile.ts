@@ -128,7 +128,7 @@ async function settle(tools: ReconcileTools, job: Job, object: KubeObject | unde
     if (known.uid && mayBeLeftover(tools, job)) {
       if (trust !== 'fresh') throw new NeedsFreshRead();
       const own = await readLive(tools, job);
-      if (own && !own.stamp) await adoptLeftover(tools, job, own.object, object !== undefined);
+      if (own && !own.stamp) await adoptLeftover(tools, job, own.object, object);
     }
     const leave = (read?: Read): Promise<Result> => withoutSource(tools, job, known, trust, desired, read);
     const isDeleted = !object && followsSource(tools, job);

@@ -8,6 +8,8 @@ export const STAMP = 'kube-syncer/stamp';
 export const ORIGIN = 'kube-syncer/origin';
 /** Takes the place of the sync's label and stamp at promotion. Its value is the sync's name. */
 export const PROMOTED_LABEL = 'kube-syncer/promoted';
+/** On a copy, or its entry on the shelf, that a whole promotion has left out on purpose. Its value is the reason. */
+export const LEFT_OUT_LABEL = 'kube-syncer/left-out';
 /** The source's managedFields as JSON, without times and the status. An entry without fields has all the rest. */
 export const MANAGERS = 'kube-syncer/managers';
 /** The finalizers that people wrote, with commas. On a standby's copy they would only block its delete. */

@@ -15,6 +15,7 @@ const ROLES_FOR_PEOPLE = ['admin', 'edit', 'view'];
 
 /** The workloads that others need, each with the custom groups that it serves. A webhook's backend may have none. */
 export async function findOperators(view: TargetView, copies: Copy[]): Promise<Map<Copy, string[]>> {
+  if (!copies.some(({ pods }) => pods)) return new Map();
   const custom = copies.map(({ resource }) => resource).filter(isCustom);
   const servedBy = await groupsByAccount(view, [...new Set(custom.map(({ group }) => group))]);
   const operators = new Map<Copy, string[]>();

@@ -14,7 +14,7 @@ const WORKLOADS = 'workloads';
 const READS_AT_ONCE = 32;
 const NO_MANAGERS =
   'some copies are from an earlier release, which did not note their field managers, so the first deploy will remove no ' +
-  'field from them. If the source is up, "kube-syncer resync" and a run before the promotion mend that';
+  'field from them. If the source is up, "kube-syncer run --once" before the promotion mends that';
 
 export interface Stage {
   name: string;

@@ -1,14 +1,15 @@
 import { causeOf, isRefusal } from '../apply/failures.ts';
 import { type Clock, systemClock } from '../base/clock.ts';
+import { inParallel } from '../base/collections.ts';
 import { messageOf, SyncError } from '../base/errors.ts';
 import { keyOf } from '../kube/objects.ts';
 import type { Checkpoint } from '../state/records.ts';
 import type { Store } from '../state/store.ts';
 import { impatient, type KnownState, readKnownState, stopSync } from './known-state.ts';
-import { closePart, markParts } from './parts.ts';
+import { closePart, markLeftOut, markParts } from './marks.ts';
 import { type PlanOptions, type PromotionPlan, planPromotion } from './plan.ts';
 import { freshnessOf, type PromotionReport, type Restored, restoredOf } from './report.ts';
-import { StageRunner } from './stages.ts';
+import { StageRunner, WRITES_AT_ONCE } from './stages.ts';
 import { type Copy, type Failure, idOf, type Survey, survey } from './survey.ts';
 
 export interface PromoteOptions extends Omit<PlanOptions, 'checkpoint' | 'withBodies' | 'signal'> {
@@ -128,12 +129,12 @@ class Promotion {
     if (namespaces) await markParts(target, sync.name, namespaces);
 
     for (let pass = 1; ; pass++) {
-      const found = (pass === 1 && surveyed) || (await survey(options));
+      const found = (pass === 1 && surveyed) || (await survey({ ...options, isRecheck: pass > 1 && !namespaces }));
       const plan = await planPromotion(options, found);
       const left = unpromoted(plan);
       const isOver = pass > 1 && (!left.some(runner.isDue) || runner.unready.size > 0 || pass > MOST_PASSES);
       if (isOver) {
-        if (!namespaces) await this.closeParts(found.parts, runner.promoted > 0);
+        if (!namespaces) await this.close(found, plan, runner.promoted > 0);
         // After a timeout, the later stages were not tried.
         const otherwise = runner.unready.size > 0 ? undefined : 'a worker is still making copies; stop it';
         const refused = left.flatMap((copy) => failureOf(copy, runner.causeOf(copy) ?? otherwise));
@@ -154,14 +155,21 @@ class Promotion {
     }
   }
 
-  /** A policy that has just been promoted may refuse this, and would again at every run. */
-  private async closeParts(parts: string[], isMarked: boolean): Promise<void> {
+  /** The last marks of a whole promotion. A policy that has just been promoted may refuse one, at every run. */
+  private async close({ parts, copies }: Survey, { leftOut }: PromotionPlan, isMarked: boolean): Promise<void> {
     const { target, sync } = this.options;
+    const noting = (consequence: string) => (error: unknown) => {
+      if (!isRefusal(error)) throw error;
+      this.notes.push(`${consequence}: ${causeOf(error)}`);
+    };
+    const reasons = new Map(leftOut.map(({ resource, key, reason }) => [`${resource} ${key}`, reason]));
+    await inParallel(copies, WRITES_AT_ONCE, async (copy) => {
+      const reason = copy.state !== 'promoted' && reasons.get(idOf(copy));
+      if (reason) await markLeftOut(target, copy, reason).catch(noting(`a failback will wait for ${idOf(copy)}`));
+    });
     for (const part of parts) {
-      await closePart(target, sync.name, part, isMarked).catch((error: unknown) => {
-        if (!isRefusal(error)) throw error;
-        this.notes.push(`the Namespace ${part} keeps the label of a promoted part: ${causeOf(error)}`);
-      });
+      const consequence = `the Namespace ${part} keeps the label of a promoted part`;
+      await closePart(target, sync.name, part, isMarked).catch(noting(consequence));
     }
   }
 

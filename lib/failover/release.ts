@@ -3,13 +3,15 @@ import { cloneJson } from '../base/json.ts';
 import { MANAGERS, PROMOTED_LABEL, partLabel, readStamp, STARTED, SYNC_LABEL } from '../copy/stamp.ts';
 import { type Cluster, hasCode, unlessCode } from '../kube/api.ts';
 import { groupOf, type KubeObject, type OwnerReference, type Resource, type Wire } from '../kube/objects.ts';
+import { isStarted, startedNote } from '../plan/promotion.ts';
 import { annotate, dropAnnotations, dropLabels } from '../profiles/common/metadata.ts';
 import { restoredManagers } from '../profiles/standby/authors.ts';
 import { moveRelease } from '../profiles/standby/helm.ts';
 import { restoreCopy } from '../profiles/standby/promoted.ts';
+import { READY_WHEN } from '../profiles/standby/started.ts';
 import { shelvedOwnersOf } from '../shelf/owners.ts';
 import { deleteEntry, type ShelfEntry } from '../shelf/shelf.ts';
-import { type Copy, isStarted, startedNote } from './survey.ts';
+import type { Copy } from './survey.ts';
 
 // A server gives each field that a write changes to the writer, whatever the write's managedFields say. So a copy that
 // has something to restore takes two writes: one starts it, and the next gives its fields back to their managers.
@@ -34,6 +36,9 @@ export function promotedBody(
   const body: KubeObject = cloneJson({ ...copy, metadata });
   body.metadata.managedFields = managedFields;
   const restores = restoreCopy(resource, body);
+  // It stays, because a later run with `--wait` must still know what to wait for.
+  const readyWhen = metadata.annotations?.[READY_WHEN];
+  if (readyWhen) annotate(body, READY_WHEN, readyWhen);
   if (renamed?.size) moveRelease(body, (namespace) => renamed.get(namespace) ?? namespace);
   body.metadata.labels = { ...body.metadata.labels, [PROMOTED_LABEL]: sync };
   if (isPart) body.metadata.labels[partLabel(sync)] = sync;

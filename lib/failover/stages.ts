@@ -13,7 +13,7 @@ import { type Restored, restoredOf, type StageReport } from './report.ts';
 import { type Copy, idOf } from './survey.ts';
 import { canBeAwaited, findUnready, follow, type Pending, type WaitTools, whyWouldLock } from './waiting.ts';
 
-const WRITES_AT_ONCE = 32;
+export const WRITES_AT_ONCE = 32;
 /** A refusal may come of the order of the writes, so each copy gets a second turn. */
 const TURNS = 2;
 const MOST_GENERATIONS = 16;

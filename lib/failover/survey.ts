@@ -1,13 +1,21 @@
 import { causeOf } from '../apply/failures.ts';
 import { cloneJson } from '../base/json.ts';
 import type { SyncConfig } from '../config/types.ts';
-import { DELETED, MANAGERS, PROMOTED_LABEL, readStamp, STARTED, type Stamp, SYNC_LABEL } from '../copy/stamp.ts';
+import { DELETED, MANAGERS, PROMOTED_LABEL, readStamp, type Stamp, SYNC_LABEL } from '../copy/stamp.ts';
 import { ApiError, type Cluster, FIELD_MANAGER } from '../kube/api.ts';
-import { type KubeObject, keyOf, nameOf, type ObjectMeta, type ObjectName, type Resource } from '../kube/objects.ts';
+import {
+  type KubeObject,
+  keyOf,
+  type ManagedFieldsEntry,
+  nameOf,
+  type ObjectMeta,
+  type ObjectName,
+  type Resource,
+} from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
 import { isCustom, resolveResourceName } from '../kube/resource-names.ts';
 import { distinctResources, NAMESPACES } from '../kube/well-known.ts';
-import { readParts } from '../plan/promotion.ts';
+import { isStarted, readParts } from '../plan/promotion.ts';
 import { controllerOf } from '../profiles/common/metadata.ts';
 import { HOLDS } from '../profiles/standby/holds.ts';
 import { restoreCopy } from '../profiles/standby/promoted.ts';
@@ -68,6 +76,8 @@ export interface SurveyOptions {
   checkpoint?: Checkpoint;
   /** Keep each live copy whole, which saves reading it again before its write. */
   withBodies?: boolean;
+  /** The promoted objects matter only to copies that are left, so where there is none they are not listed. */
+  isRecheck?: boolean;
   signal?: AbortSignal;
 }
 
@@ -76,14 +86,6 @@ export const idOf = ({ resource, name }: Pick<Copy, 'resource' | 'name'>): strin
 /** The namespace that an object is in, or is. */
 export const namespaceOf = ({ resource, name }: Copy): string | undefined =>
   resource.id === NAMESPACES ? name.name : name.namespace;
-
-export const startedNote = ({ kind, metadata }: KubeObject): string => `${kind} ${keyOf(metadata)}`;
-
-/** True between the two writes that promote a workload. */
-export function isStarted(sync: string, object: KubeObject): boolean {
-  const { labels, annotations } = object.metadata;
-  return labels?.[PROMOTED_LABEL] === sync && annotations?.[STARTED] === startedNote(object);
-}
 
 /**
  * Finds a sync's copies by their stamps, on the shelf and in every resource that the target serves. One that cannot be
@@ -111,10 +113,19 @@ export async function survey(options: SurveyOptions): Promise<Survey> {
   const writable = [...found.served.values()].filter(({ verbs }) => verbs.includes('list') && verbs.includes('update'));
   // The first release had no shelf, and may lack the right to read one.
   const mayHaveShelf = !checkpoint || states.some(([, { shelved }]) => shelved);
+  const listable = new Set(writable);
+  const inEach = (look: (resource: Resource) => Promise<void>): Promise<void>[] =>
+    [...listable].map((resource) =>
+      look(resource).catch((error: unknown) => {
+        listable.delete(resource);
+        reporting(resource.id, expected.has(resource.id))(error);
+      }),
+    );
   await Promise.all([
-    ...writable.map((resource) => search.inResource(resource).catch(reporting(resource.id, expected.has(resource.id)))),
+    ...inEach((resource) => search.copiesIn(resource)),
     search.onShelf().catch(reporting('the shelf', mayHaveShelf)),
   ]);
+  if (found.copies.length > 0 || !options.isRecheck) await Promise.all(inEach((it) => search.promotedIn(it)));
   return found;
 }
 
@@ -139,7 +150,7 @@ class Search {
     this.heldUids = new Set(deletes.flatMap(({ uid }) => uid ?? []));
   }
 
-  async inResource(resource: Resource): Promise<void> {
+  async copiesIn(resource: Resource): Promise<void> {
     const { target, sync, withBodies, signal } = this.options;
     const { found } = this;
     const metadataOnly = !withBodies && !HOLDS.has(resource.id);
@@ -150,9 +161,13 @@ class Search {
       const copy = this.describe(resource, object, object.metadata, stamp);
       found.copies.push({ ...copy, state: stamp ? 'live' : 'started', body: withBodies ? object : undefined });
     }
-
-    const marked = { labelSelector: `${PROMOTED_LABEL}=${sync.name},!${SYNC_LABEL}`, signal };
     if (resource.id === NAMESPACES) found.parts = await readParts(target, sync.name, signal);
+  }
+
+  async promotedIn(resource: Resource): Promise<void> {
+    const { target, sync, signal } = this.options;
+    const { found } = this;
+    const marked = { labelSelector: `${PROMOTED_LABEL}=${sync.name},!${SYNC_LABEL}`, signal };
     if (SERVERS.has(resource.id) || isCustom(resource) || resource.id === NAMESPACES) {
       for await (const object of listObjects(target, resource, { ...marked, metadataOnly: isCustom(resource) })) {
         found.hasMarks = true;
@@ -200,12 +215,17 @@ class Search {
       restores,
       writtenAt: Math.max(0, ...writes.map(({ time }) => Date.parse(time ?? '') || 0)),
       isDeleted: stamp !== undefined && (annotations?.[DELETED] !== undefined || this.heldUids.has(stored.uid ?? '')),
-      lacksManagers: stamp !== undefined && !stamp.maker && !stamp.standIn && !annotations?.[MANAGERS],
+      lacksManagers:
+        stamp !== undefined && !stamp.maker && !stamp.standIn && !annotations?.[MANAGERS] && writes.some(hasContent),
       pods: SERVERS.has(resource.id) ? podsOf(released) : undefined,
       readyWhen: annotations?.[READY_WHEN],
     };
   }
 }
+
+/** An object with nothing but its name, as most `default` ServiceAccounts are, has no managers in the source either. */
+const hasContent = ({ fieldsV1 = {} }: ManagedFieldsEntry): boolean =>
+  Object.keys(fieldsV1).some((field) => field !== 'f:metadata');
 
 function podsOf(workload: KubeObject): Copy['pods'] {
   const [template] = podTemplatesOf(workload);

@@ -1,26 +1,24 @@
-import { SyncError } from '../base/errors.ts';
-import type { SyncConfig } from '../config/types.ts';
-import { PROMOTED_LABEL, partLabel } from '../copy/stamp.ts';
+import { PROMOTED_LABEL, partLabel, STARTED } from '../copy/stamp.ts';
 import { type ListOptions, type Source, unlessCode } from '../kube/api.ts';
-import type { Resource } from '../kube/objects.ts';
+import { type KubeObject, keyOf, type Resource } from '../kube/objects.ts';
 import { listObjects } from '../kube/pager.ts';
 import { NAMESPACE_RESOURCE } from '../kube/well-known.ts';
 import type { Control } from '../state/records.ts';
 
 // What a cluster shows of a promotion. The marks are in the cluster, so they outlast the state.
 
-/** Whether any object bears the mark of a whole promotion. Undefined where none does, but some could not be listed. */
+/** Whether any object that can be listed bears the mark of a whole promotion. */
 export async function isPromoted(
   cluster: Source,
   sync: string,
   resources: Resource[],
   options: Pick<ListOptions, 'signal' | 'ofCache'>,
-): Promise<boolean | undefined> {
+): Promise<boolean> {
   const labelSelector = `${PROMOTED_LABEL}=${sync},!${partLabel(sync)}`;
   const hasMark = async (resource: Resource): Promise<boolean> =>
     !(await listObjects(cluster, resource, { ...options, labelSelector, metadataOnly: true, limit: 1 }).next()).done;
   const answers = await Promise.all(resources.map((each) => unlessCode(hasMark(each), 403, 404, 500, 503)));
-  return answers.includes(true) || (answers.includes(undefined) ? undefined : false);
+  return answers.includes(true);
 }
 
 /** The namespaces that the target shows to be promoted ahead of the rest. */
@@ -36,13 +34,10 @@ export function askedParts({ promotedParts }: Control, targetId: string | undefi
   return promotedParts && promotedParts.targetId === targetId ? promotedParts.namespaces : [];
 }
 
-/** A failback stops what only its target has. Before the promotion, that would be production's newest work. */
-export async function refuseEarlyFailback(sync: SyncConfig, source: Source, read: Resource[], signal?: AbortSignal) {
-  const forward = sync.standby.failback?.of;
-  if (forward === undefined || (await isPromoted(source, forward, read, { signal })) !== false) return;
-  throw new SyncError({
-    object: `sync ${sync.name}`,
-    cause: `it is the failback of ${forward}, but its source ${source.endpoint} shows no promotion of all of that sync`,
-    remedy: `run "kube-syncer promote --sync ${forward}" first, or check standby.failback.of and the source`,
-  });
+export const startedNote = ({ kind, metadata }: KubeObject): string => `${kind} ${keyOf(metadata)}`;
+
+/** True between the two writes that promote a workload. */
+export function isStarted(sync: string, object: KubeObject): boolean {
+  const { labels, annotations } = object.metadata;
+  return labels?.[PROMOTED_LABEL] === sync && annotations?.[STARTED] === startedNote(object);
 }

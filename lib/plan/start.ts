@@ -9,10 +9,11 @@ import type { Profile } from '../profiles/types.ts';
 import type { Checkpoint, Control } from '../state/records.ts';
 import { asksForResync, isLasting } from '../state/sync-state.ts';
 import { differOnlyInResources, selectionOf, surveyCopies } from './earlier-copies.ts';
+import { refuseEarlyFailback } from './early-failback.ts';
 import { Halt, liveTarget, newProfile, newSource, newTarget, promoted } from './halt.ts';
 import { identityOf } from './identity.ts';
 import { whyPodsWouldRun } from './live-target.ts';
-import { isPromoted, refuseEarlyFailback } from './promotion.ts';
+import { isPromoted } from './promotion.ts';
 
 /** A sync that is about to start: its clusters as they answer now, and its state. */
 export interface Start {

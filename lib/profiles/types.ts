@@ -162,6 +162,8 @@ export interface KindRule {
   shape?(copy: KubeObject, source: KubeObject): void;
   /** For a kind that waits for promotion: holds, in place, an object of the target that has no source to be shaped from. */
   hold?(live: KubeObject): void;
+  /** `mustRecreate` goes for an adopted object too, which is otherwise never recreated. */
+  recreatesAdopted?: boolean;
   /** In a failback's target: its controller has started it, and holding that controller does not stop it. */
   isRunUnderWay?(live: KubeObject): boolean;
   /** Edits the desired copy with what depends on the target, such as UIDs. It runs before each create or update. */

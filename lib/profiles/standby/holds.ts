@@ -8,6 +8,7 @@ import { shelvedOwnersOf } from '../../shelf/owners.ts';
 import { annotate, takeAnnotation } from '../common/metadata.ts';
 import type { Hold } from '../types.ts';
 import { DNS_HOLDS } from './dns.ts';
+import { isStopped, restartContainers } from './stopped-pods.ts';
 
 // What keeps a copy from running until promotion. Each hold notes on the copy what it replaced, so that promotion
 // needs nothing but the target. These names are a stored format.
@@ -158,9 +159,10 @@ const noMatchingNode: Hold = {
 const gated: Hold = {
   apply(copy) {
     const spec = specOf(copy);
-    if (!isGated(copy)) spec.schedulingGates = [...(spec.schedulingGates ?? []), { name: STANDBY }];
+    if (!isGated(copy) && !isStopped(copy)) spec.schedulingGates = [...(spec.schedulingGates ?? []), { name: STANDBY }];
   },
   release(live) {
+    if (restartContainers(live)) return 'started';
     if (!isGated(live) || isFinished(live)) return undefined;
     const spec = specOf(live);
     spec.schedulingGates = spec.schedulingGates?.filter(({ name }) => name !== STANDBY);

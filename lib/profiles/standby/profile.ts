@@ -8,7 +8,7 @@ import { addAnchor, dropAnchor } from './anchor.ts';
 import { noteAuthors } from './authors.ts';
 import { leftToTarget, operatorOf } from './controller-made.ts';
 import { DNS_HOLDS } from './dns.ts';
-import { dropRemovedMetadata, holdInPlace, oldClusterJobRule } from './failback.ts';
+import { dropRemovedMetadata, holdInPlace, OLD_CLUSTER_RULES, whyNotPromoted } from './failback.ts';
 import { AT_ZERO, describeBreak, HOLDS, withoutHolds } from './holds.ts';
 import { DEFAULT_RESOURCES, refusal } from './resources.ts';
 import { RULES } from './rules.ts';
@@ -30,7 +30,8 @@ export function standbyProfile(sync: SyncConfig): Profile {
     ...accountRule,
     wasMadeForCopy: (live, context) => wasMadeInCopiedNamespace(sync.name, live, context),
   });
-  if (sync.standby.failback) rules.set('jobs.batch', { ...rules.get('jobs.batch'), ...oldClusterJobRule });
+  if (sync.standby.failback)
+    for (const [id, amend] of Object.entries(OLD_CLUSTER_RULES)) rules.set(id, amend(rules.get(id) ?? {}));
   if (keepsRunning) {
     const wasMadeForCopy: KindRule['wasMadeForCopy'] = (live, context) => wasMadeForCopiedSet(sync.name, live, context);
     rules.set('persistentvolumeclaims', { ...claimRule, wasMadeForCopy });
@@ -49,7 +50,10 @@ export function standbyProfile(sync: SyncConfig): Profile {
     const held: KindRule = {
       ...own,
       onNewUid: 'update',
-      skip: (source) => leftToTarget(resource.id, source, { systemNamespaces, ofOperators }) ?? own.skip?.(source),
+      skip: (source) =>
+        leftToTarget(resource.id, source, { systemNamespaces, ofOperators }) ??
+        whyNotPromoted(sync, resource.id, source) ??
+        own.skip?.(source),
       onlyIfNeeded(source) {
         const operator = !takesOwned && operatorOf(resource.id, source);
         return operator ? `${operator} owns it, and standby.owned does not include ${resource.id}` : undefined;

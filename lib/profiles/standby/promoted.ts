@@ -1,5 +1,5 @@
 import { cloneJson } from '../../base/json.ts';
-import { PREFIX, SYNC_LABEL } from '../../copy/stamp.ts';
+import { LEFT_OUT_LABEL, PREFIX, SYNC_LABEL } from '../../copy/stamp.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { dropAnchor } from './anchor.ts';
 import { restoreFinalizers } from './authors.ts';
@@ -17,6 +17,7 @@ export function restoreCopy(resource: string, copy: KubeObject): string[] {
   dropAnchor(copy);
   const { labels, annotations = {} } = copy.metadata;
   delete labels?.[SYNC_LABEL];
+  delete labels?.[LEFT_OUT_LABEL];
   for (const key of Object.keys(annotations)) if (key.startsWith(PREFIX) && key !== FINISHED) delete annotations[key];
   return restored;
 }

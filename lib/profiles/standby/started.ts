@@ -9,6 +9,7 @@ import { isFinished } from './holds.ts';
 export const READY_WHEN = `${PREFIX}ready-when`;
 
 const READY_CONDITIONS = ['Ready', 'Available'];
+const UNSEEN = 'its controller has not seen it yet';
 
 interface Status {
   observedGeneration?: number;
@@ -16,7 +17,7 @@ interface Status {
   desiredNumberScheduled?: number;
   numberReady?: number;
   phase?: string;
-  conditions?: Array<{ type?: string; status?: string; reason?: string }>;
+  conditions?: Array<{ type?: string; status?: string; reason?: string; observedGeneration?: number }>;
 }
 
 const statusOf = (object: KubeObject): Status => (object.status ?? {}) as Status;
@@ -35,7 +36,7 @@ export function noteReadyCondition(copy: KubeObject, source: KubeObject): void {
 function shortOf(object: KubeObject, wanted: number, ready: number): string | undefined {
   const isSeen = (statusOf(object).observedGeneration ?? 0) >= (object.metadata.generation ?? 0);
   if (ready < wanted) return `${ready} of ${wanted} Pods are ready`;
-  return isSeen ? undefined : 'its controller has not seen it yet';
+  return isSeen ? undefined : UNSEEN;
 }
 
 function replicated(object: KubeObject): string | undefined {
@@ -59,6 +60,8 @@ export const SERVERS: ReadonlyMap<string, (object: KubeObject) => string | undef
 function lacksCondition(object: KubeObject, awaited: string | undefined): string | undefined {
   const condition = conditionOf(object, awaited ? [awaited] : READY_CONDITIONS);
   if (!condition) return awaited && `it has no condition ${awaited} yet`;
+  const { generation = 0 } = object.metadata;
+  if ((condition.observedGeneration ?? generation) < generation) return UNSEEN;
   if (condition.status === 'True') return undefined;
   return `${condition.type} is ${condition.status}${condition.reason ? ` (${condition.reason})` : ''}`;
 }

@@ -16,11 +16,11 @@ import {
 } from '../../local/index.ts';
 import { base64 } from '../profiles/builders.ts';
 import { briskSync } from '../profiles/support.ts';
-import { apply, promoteNow } from './support.ts';
+import { apply, promoteNow, STANDBY } from './support.ts';
 
 const { source, target } = await useClusters();
 const standby = (keys: Json = {}, through: Json = target) =>
-  briskSync(source, through, { profile: 'standby', resources: ['cm', 'secrets', 'deploy'], ...keys });
+  briskSync(source, through, { ...STANDBY, resources: ['cm', 'secrets', 'deploy'], ...keys });
 
 const managers = ({ metadata }: Json) =>
   Object.fromEntries(

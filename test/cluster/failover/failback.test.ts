@@ -1,27 +1,39 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import {
   configMap,
   crd,
   deployment,
   eventually,
+  forThisTest,
   type Json,
   namespace,
+  namespaceForPods,
   ownerReference,
+  pod,
   secret,
   service,
+  startProxy,
   useClusters,
   widget,
 } from '../../local/index.ts';
 import { problems } from '../harness.ts';
-import { base64, cronJob, job } from '../profiles/builders.ts';
-import { briskSync } from '../profiles/support.ts';
+import { base64, cronJob, job, statefulSet } from '../profiles/builders.ts';
+import { briskSync, replaceWith } from '../profiles/support.ts';
 import { startWebhook } from '../profiles/webhook.ts';
-import { apply, hook, keysOf, promoteNow } from './support.ts';
+import { apply, hook, keysOf, promoteNow, STANDBY } from './support.ts';
 
 const { source: east, target: west } = await useClusters();
 const HOOKS = 'validatingwebhookconfigurations.admissionregistration.k8s.io';
 const replicas = async (key: string) => (await east.get(deployment(key))).spec.replicas;
+const reverseOf = (keys: Json, from: Json = west) =>
+  briskSync(from, east, {
+    ...STANDBY,
+    ...keys,
+    name: 'back',
+    onConflict: 'adopt',
+    standby: { failback: { of: 'copy' } },
+  });
 
 test("the printed reverse sync stops all of the old cluster's work, and none of its own operators", async () => {
   const { clientConfig } = await startWebhook(() => ({ allowed: true }));
@@ -53,7 +65,7 @@ test("the printed reverse sync stops all of the old cluster's work, and none of 
   );
   const forward = briskSync(east, west, {
     name: 'east-to-west',
-    profile: 'standby',
+    ...STANDBY,
     resources: ['cm', 'secrets', 'svc', 'deploy', 'cronjobs', 'jobs', 'widgets', HOOKS],
     onConflict: 'skip',
     select: { excludeNamespaces: ['excluded'] },
@@ -147,4 +159,102 @@ test("the printed reverse sync stops all of the old cluster's work, and none of 
   expect([spec.replicas, spec.template.spec.containers[0].image]).toEqual([3, 'example.com/app:1']);
   expect([await replicas('shop/made'), await hooks()]).toEqual([2, ['operators', 'policy']]);
   expect((await apply(east, 'helm', labelled('shop', {}))).metadata.labels).not.toHaveProperty('kept');
+});
+
+describe('the reverse sync waits for the whole promotion', () => {
+  const [shop, blog] = [deployment('shop/web'), deployment('blog/web')];
+
+  test('while a workload or a webhook is still to come, but not for what is left out', async () => {
+    const { clientConfig } = await startWebhook(() => ({ allowed: true }));
+    await east.createAll(namespace('shop'), namespace('blog'), shop, blog, hook('policy', clientConfig));
+    await east.createAll(service('shop/idle'), hook('idle', { service: { namespace: 'shop', name: 'idle' } }));
+    const proxy = await forThisTest(startProxy(west));
+    const resources = ['deploy', 'svc', HOOKS];
+    const forward = briskSync(east, proxy, { ...STANDBY, resources });
+    await forward.inStep();
+    const back = reverseOf({ resources });
+    const writes = await east.writes();
+
+    const refusal = proxy.on({ method: 'PUT', path: /blog\/deployments/ }, { status: 403 });
+    proxy.on({ method: 'POST', path: /webhookconfigurations/ }, { status: 403 });
+    await promoteNow(forward);
+    await expect(back.once()).rejects.toThrow(/not promoted yet, such as deployments.apps blog\/web/);
+    refusal.remove();
+    await promoteNow(forward);
+    await expect(back.once()).rejects.toThrow(/not promoted yet, such as validating.* policy, which is shelved in/);
+    expect(await east.writes()).toBe(writes);
+
+    proxy.clearRules();
+    expect(keysOf((await promoteNow(forward)).leftOut)).toEqual(['idle']);
+    const { status } = await back.once();
+    expect([await replicas('shop/web'), await replicas('blog/web')]).toEqual([0, 0]);
+    // It never went over, and must not outlive its backend here.
+    expect(problems(status)).toEqual([expect.stringMatching(/ idle held/)]);
+    expect(await east.find(hook('idle', {}))).toBeUndefined();
+  });
+
+  test('where it may list only its own namespaces, and those went over as a part', async () => {
+    await east.createAll(namespace('shop'), namespace('blog'), shop, blog);
+    const forward = briskSync(east, west, { ...STANDBY, resources: ['deploy'] });
+    await forward.inStep();
+    await promoteNow(forward, { namespaces: ['shop'] });
+    const proxy = await forThisTest(startProxy(west));
+    proxy.on({ path: /^\/apis\/apps\/v1\/deployments|^\/api\/v1\/namespaces(\?|$)/ }, { status: 403 });
+    const back = reverseOf({ resources: ['deploy'], select: { namespaces: ['shop'] } }, proxy);
+    await expect(back.once()).rejects.toThrow(/shows no promotion of all/);
+    await promoteNow(forward);
+    await back.once();
+    expect([await replicas('shop/web'), await replicas('blog/web')]).toEqual([0, 1]);
+  });
+});
+
+test("the old cluster's bare Pods stop, and one that only it has is kept until approved", async () => {
+  await east.createCrd(crd('widgets.example.com'));
+  await Promise.all([east, west].map((plane) => plane.createAll(namespaceForPods())));
+  const spec = { nodeName: 'n1' };
+  const [db, , retired] = await east.createAll(widget('db'), pod('tool', { spec }), pod('retired', { spec }));
+  const made = await east.create(pod('db-1', { metadata: { ownerReferences: [ownerReference(db)] }, spec }));
+  const keys = { ...STANDBY, resources: ['pods', 'widgets'] };
+  const forward = briskSync(east, west, keys);
+  await forward.inStep();
+  await promoteNow(forward);
+  await west.delete(retired);
+  const back = reverseOf(keys);
+  await back.once();
+  // As its kubelet would.
+  expect((await east.get(pod('tool'))).metadata.deletionTimestamp).toBeDefined();
+  await east.delete(pod('tool'));
+  await eventually(async () =>
+    expect(problems((await back.once()).status)).toEqual([expect.stringMatching(/^pods default\/retired held/)]),
+  );
+  expect((await east.get(pod('tool'))).spec.schedulingGates).toEqual([{ name: 'kube-syncer/standby' }]);
+  const states = () =>
+    Promise.all(
+      [retired, made].map(async (each) => {
+        const { metadata, spec } = await east.get(each);
+        return metadata.uid === each.metadata.uid && spec.containers[0].image;
+      }),
+    );
+  const [image, stopped] = ['example.com/app:1', `example.com/app:1@sha256:${'0'.repeat(64)}`];
+  expect(await states()).toEqual([stopped, stopped]);
+
+  expect(keysOf((await promoteNow(back)).leftOut)).toEqual(['default/retired']);
+  expect([await states(), (await east.get(pod('tool'))).spec.schedulingGates]).toEqual([[stopped, image], undefined]);
+  await promoteNow(back, { includeDeleted: true });
+  expect(await states()).toEqual([image, image]);
+});
+
+test('a workload that the old cluster cannot take over as it is now is held all the same', async () => {
+  const [db] = await east.createAll(
+    statefulSet('default/db', { spec: { serviceName: 'old' } }),
+    statefulSet('default/other'),
+  );
+  const keys = { ...STANDBY, resources: ['sts'] };
+  const forward = briskSync(east, west, keys);
+  await forward.inStep();
+  await promoteNow(forward);
+  await replaceWith(west, statefulSet('default/db', { spec: { serviceName: 'new' } }));
+  const back = reverseOf(keys);
+  expect(problems((await back.once()).status)).toEqual([expect.stringMatching(/^statefulsets.apps default\/db /)]);
+  expect(await east.get(db)).toMatchObject({ metadata: { uid: db.metadata.uid }, spec: { replicas: 0 } });
 });

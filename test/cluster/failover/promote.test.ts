@@ -1,11 +1,12 @@
 import { rmSync } from 'node:fs';
-import { expect, test } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
 import {
   configMap,
   deployment,
   forThisTest,
   freePort,
   type Json,
+  namespaceForPods,
   runCli,
   startProxy,
   useCluster,
@@ -13,14 +14,18 @@ import {
 } from '../../local/index.ts';
 import { cronJob, job } from '../profiles/builders.ts';
 import { briskSync, erase } from '../profiles/support.ts';
+import { STANDBY } from './support.ts';
 
 const { source, target } = await useClusters();
 const third = await useCluster('third');
-const settings = { profile: 'standby', resources: ['cm', 'deploy', 'cronjobs'] };
+const settings = { ...STANDBY, resources: ['cm', 'deploy', 'cronjobs'] };
 const [web, api, config] = [deployment('web', { spec: { replicas: 3 } }), deployment('api'), configMap('config')];
 const replicas = async (each: Json) => (await target.get(each)).spec.replicas;
 const forced = (...args: string[]) =>
   runCli(['promote', '--force', '--yes', '--target', target.kubeconfig, '--sync', 'copy', ...args]);
+
+// `promote` tries a Pod of each workload, and admission waits for up to two seconds for an account that is missing.
+beforeEach(async () => void (await target.createAll(namespaceForPods())));
 
 async function standby(through: Json = target) {
   await source.createAll(web, api, config);
@@ -143,7 +148,7 @@ test('a CronJob does not repeat a run that the source has made', async () => {
 
 test('a Job that the source has cleaned up does not run again because the guard held its delete', async () => {
   const [first, second, underWay] = await source.createAll(job('first'), job('second'), job('under-way'));
-  const sync = briskSync(source, target, { profile: 'standby', resources: ['jobs'], guard: { protect: ['jobs'] } });
+  const sync = briskSync(source, target, { ...STANDBY, resources: ['jobs'], guard: { protect: ['jobs'] } });
   await sync.inStep();
   for (const each of [first, second]) await erase(source, each);
   expect((await sync.once()).status.heldCount).toBe(2);

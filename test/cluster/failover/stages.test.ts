@@ -25,13 +25,13 @@ import { problems } from '../harness.ts';
 import { binding, job, object, role } from '../profiles/builders.ts';
 import { briskSync, erase } from '../profiles/support.ts';
 import { startWebhook } from '../profiles/webhook.ts';
-import { hook, keysOf, promoteNow, reportReady } from './support.ts';
+import { hook, keysOf, promoteNow, reportReady, STANDBY } from './support.ts';
 
 const { source, target } = await useClusters();
 const ADMISSION = 'admissionregistration.k8s.io';
 const HOOKS = `validatingwebhookconfigurations.${ADMISSION}`;
 const standby = (keys: Json = {}, through: Json = target) =>
-  briskSync(source, through, { profile: 'standby', resources: ['cm', 'deploy'], ...keys });
+  briskSync(source, through, { ...STANDBY, resources: ['cm', 'deploy'], ...keys });
 const replicas = async (each: Json) => (await target.get(each)).spec.replicas;
 const withoutState = (sync: Json, options: Json = {}) =>
   promoteNow({ ...sync, store: new FolderStore(tempDir('empty')) }, { force: true, ...options });
@@ -175,7 +175,12 @@ test('starts operators, then each wave, then the webhooks, and a wait holds each
     expect.stringMatching(/not ready: deployments.apps ops\/operator: 0 of 1/),
   ]);
   const progress: string[] = [];
-  const promotion = promoteNow(sync, { wait: true, onProgress: (text) => progress.push(text) });
+  let interruptsAt = 'shop/catalog';
+  const onProgress = (text: string) => {
+    progress.push(text);
+    if (interruptsAt && text.includes(interruptsAt)) throw new Error('interrupted');
+  };
+  const interrupted = promoteNow(sync, { wait: true, onProgress }).catch(String);
   const awaiting = (key: string) => eventually(() => progress.some((text) => text.includes(key)));
   await awaiting('ops/operator');
   expect(await started()).toEqual([1, 0, 0, 0, 0]);
@@ -188,7 +193,11 @@ test('starts operators, then each wave, then the webhooks, and a wait holds each
   await reportReady(target, db);
   await awaiting('shop/web');
   await reportReady(target, web);
-  await awaiting('shop/catalog');
+  expect(await interrupted).toMatch(/cut short/);
+  // The custom object has no status yet, and the next run knows that it is to get one.
+  [interruptsAt, progress.length] = ['', 0];
+  const promotion = promoteNow(sync, { wait: true, onProgress });
+  await awaiting('shop/catalog: it has no condition Ready yet');
   expect(await started()).toEqual([1, 1, 1, 1, 0]);
   await target.patchStatus(catalog, ready);
 
@@ -322,4 +331,5 @@ test('what the source has deleted stays stopped, also without the state, until i
   expect(await state()).toEqual([0, 2, true, false]);
   await withoutState(sync, { includeDeleted: true });
   expect(await state()).toEqual([1, 2, false, true]);
+  expect((await target.get(gone)).metadata.labels).toEqual({ 'kube-syncer/promoted': 'copy' });
 });

@@ -3,6 +3,9 @@ import { openCluster, withOpened } from '../../../lib/run/connect.ts';
 import type { Json } from '../../local/index.ts';
 import { webhookConfiguration } from '../profiles/webhook.ts';
 
+/** The keys of a standby that spares itself the readiness check at its first audit. */
+export const STANDBY = { profile: 'standby', readiness: { atAudit: false } };
+
 /** Promotes a harness sync in this process. */
 export function promoteNow({ sync, store }: Json, options: Json = {}) {
   return withOpened(async (own) => {

@@ -6,6 +6,7 @@ import { readCheckpoint } from '../../../lib/state/sync-state.ts';
 import { fixturePath, fixtureText, restore, withCursors } from '../../fixtures/first-release/restore.ts';
 import { SYNCS } from '../../fixtures/first-release/syncs.ts';
 import { configMap, deployment, pod, runCli, stampOf, tempDir, useClusters } from '../../local/index.ts';
+import { promoteNow } from '../failover/support.ts';
 import { rig } from '../faults/rig.ts';
 import { cronJob, daemonSet, job, statefulSet } from '../profiles/builders.ts';
 
@@ -37,6 +38,8 @@ test.each(['mirror', 'standby'])('a %s carries on, and a relist of its copies wr
     expect(await target.list('/api/v1/namespaces/kube-syncer-shelf/secrets')).toHaveLength(4);
     expect(sync.outcomes('recreated', 'deleted', 'parked', 'held')).toEqual([]);
     expect((await target.get(deployment('shop/web'))).metadata.annotations).toHaveProperty(['kube-syncer/managers']);
+    // So no copy is left of which promotion would have to say that it lacks that note.
+    expect((await promoteNow(sync, { dryRun: true })).notes).toEqual([]);
     sync.events.length = 0;
     writes = await target.writes();
   }
@@ -58,6 +61,9 @@ test('promotion restores the values that the first release held', async () => {
   const config = join(tempDir('config'), 'config.json');
   const sides = { source: { kubeconfig: source.kubeconfig }, target: { kubeconfig: target.kubeconfig } };
   writeFileSync(config, JSON.stringify({ state: store.location, syncs: [{ ...SYNCS.standby, ...sides }] }));
+  expect((await runCli(['promote', '--dry-run', '--config', config])).stdout).toContain(
+    'did not note their field managers',
+  );
   await succeeds('promote', '--yes', '--config', config);
   const spec = async (object) => (await target.get(object)).spec;
   expect(await spec(deployment('shop/web'))).toMatchObject({ replicas: 3 });
