@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { stateTable } from '../../config/state-place.ts';
+import { stateNamespace, stateTable } from '../../config/state-place.ts';
 import type { ClusterRef } from '../../config/types.ts';
 import { pause, requireState } from '../../engine/operations.ts';
 import type { SyncEvent } from '../../engine/types.ts';
@@ -40,6 +40,8 @@ async function remove(flags: SharedFlags & { yes?: boolean }): Promise<void> {
     await requireState(store, name);
     if (stateTable(state))
       warn(`note: if ${name} is still in a deployed stack, its next tick will copy everything again.`);
+    if (stateNamespace(state))
+      warn(`note: if ${name} is still in a Deployment's config, a replica that restarts will copy everything again.`);
     await confirm(`Delete every copy that sync ${name} made in ${await addressOf(sync.target)}, and its state?`, flags);
     const signal = interruption();
     const progress = progressFor({ ...flags, once: true });
