@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { processesUsing, realScheduler } from '../cluster/sandbox/support.ts';
+import { expectNothingLeftIn, processesUsing, realScheduler } from '../cluster/sandbox/support.ts';
 import { machine, on, sized, Trace } from '../cluster/simulate/trace.ts';
 import { Api, eventually, runCli, startCli, tempDir } from '../local/index.ts';
 
@@ -18,30 +18,29 @@ async function startPlaying() {
     return (await api.list('/api/v1/pods')).length > 0;
   };
   await eventually(() => hasPods(readdirSync(temp)[0]), { timeoutMs: 60_000 });
-  const leftBehind = () => [...readdirSync(temp), ...processesUsing(temp)];
   return {
     cli,
-    leftBehind,
+    temp,
     scheduler: processesUsing(temp).find(({ args }) => /^\s*\d+ \S*kube-scheduler /.test(args)),
   };
 }
 
 test('a scheduler that dies is reported', async () => {
-  const { cli, leftBehind, scheduler } = await startPlaying();
+  const { cli, temp, scheduler } = await startPlaying();
   process.kill(scheduler.pid, 'SIGKILL');
   expect(await cli.exited).toMatchObject({
     code: 2,
     stdout: '',
     stderr: expect.stringMatching(/the scheduler default: /),
   });
-  expect(leftBehind()).toEqual([]);
+  await expectNothingLeftIn(temp);
 });
 
 test('a signal gives no verdict, and leaves nothing behind', async () => {
-  const { cli, leftBehind } = await startPlaying();
+  const { cli, temp } = await startPlaying();
   cli.kill('SIGINT');
   expect(await cli.exited).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining('no verdict') });
-  expect(leftBehind()).toEqual([]);
+  await expectNothingLeftIn(temp);
 });
 
 test('a gate does not pass on part of the load', async () => {

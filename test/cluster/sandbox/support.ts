@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { expect } from 'vitest';
 import { parse } from 'yaml';
 import { findBinaries } from '../../../lib/simulate/control-plane/binaries.ts';
 import { Unavailable } from '../../../lib/simulate/control-plane/cache.ts';
@@ -22,6 +23,12 @@ export function script(name: string, text: string) {
 export function processesUsing(dir: string) {
   const lines = execFileSync('ps', ['-A', '-ww', '-o', 'pid=,args='], { encoding: 'utf8' }).split('\n');
   return lines.filter((line) => line.includes(dir)).map((args) => ({ pid: Number.parseInt(args, 10), args }));
+}
+
+/** For a command that has ended. Its files are gone by then, but a process that it killed may take a moment more. */
+export async function expectNothingLeftIn(temp: string) {
+  expect(readdirSync(temp)).toEqual([]);
+  await eventually(() => expect(processesUsing(temp)).toEqual([]));
 }
 
 /** Starts `sandbox` with a temporary folder of its own. */

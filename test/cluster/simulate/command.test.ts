@@ -1,8 +1,8 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { namespaceForPods, runCli, tempDir, useCluster } from '../../local/index.ts';
-import { processesUsing, realScheduler } from '../sandbox/support.ts';
+import { expectNothingLeftIn, realScheduler } from '../sandbox/support.ts';
 import { machine, on, sized, Trace, ZONE } from './trace.ts';
 
 const source = await useCluster('source');
@@ -24,7 +24,7 @@ test('from a kubeconfig to a verdict on the loss of a zone, with the cluster as 
   });
   expect(code).toBe(1);
   expect(readFileSync(join(cwd, 'report.html'), 'utf8')).toContain('shop/web-b');
-  expect([readdirSync(temp), processesUsing(temp)]).toEqual([[], []]);
+  await expectNothingLeftIn(temp);
 });
 
 test('bad input exits 2 with its cause, before a control plane starts', async () => {
