@@ -163,7 +163,7 @@ export function caveats({ decisions, reference, candidate }: Report): string[] {
     notes.push(
       `Of the Pods that are elsewhere, ${figure(decisions.elsewhereAlike)} are on a node of the same size and zone. A scheduler breaks ties at random, so that may be noise.`,
     );
-  if (decisions.total === 0)
+  if (decisions.total === 0 && candidate.gone.pods === 0)
     notes.push(
       'No Pod was handed to the scheduler. With `placement: baseline`, only Pods made after the first list are.',
     );

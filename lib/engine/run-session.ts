@@ -81,6 +81,7 @@ export async function runSession(session: Session, savesFirst: boolean): Promise
 function timersOf({ channels, queue }: Session): WindowControl['timers'] {
   return {
     count: () => channels.all().reduce((sum, { timers }) => sum + timers.size, 0),
+    has: (key) => channels.all().some(({ rule, timers }) => rule.timing && timers.has(key)),
     next: () => Math.min(...channels.all().map(({ timers }) => timers.next)),
     fire(until) {
       for (const channel of channels.all()) queueTimed(queue, channel, channel.timers.takeDue(until));

@@ -2,6 +2,7 @@ import type { JobEvent, Outcome } from '../apply/outcome.ts';
 import type { Clock } from '../base/clock.ts';
 import type { SyncConfig } from '../config/types.ts';
 import type { Cluster, Source } from '../kube/api.ts';
+import type { Key } from '../kube/objects.ts';
 import type { Profile } from '../profiles/types.ts';
 import type { Pipeline, PipelineFactory } from '../rules/types.ts';
 import type { Checkpoint, Control, ReadinessSummary } from '../state/records.ts';
@@ -22,7 +23,7 @@ export interface WindowControl {
   /** Resolves once no list is under way and every event received so far is applied or parked. */
   idle(): Promise<void>;
   /** The copies that end by their rule's clock, for a caller that moves that clock. */
-  timers: { count(): number; next(): number; fire(until: number): void };
+  timers: { count(): number; has(key: Key): boolean; next(): number; fire(until: number): void };
 }
 
 export interface WindowResult {

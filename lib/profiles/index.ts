@@ -3,7 +3,8 @@ import { SECRETS } from '../kube/well-known.ts';
 import { mirrorProfile } from './mirror/profile.ts';
 import { simulatorProfile } from './simulator/profile.ts';
 import { standbyProfile } from './standby/profile.ts';
-import type { Foresight, Profile } from './types.ts';
+import type { Foresight } from './timing.ts';
+import type { Profile } from './types.ts';
 
 const profiles = { simulator: simulatorProfile, mirror: mirrorProfile, standby: standbyProfile };
 

@@ -1,6 +1,7 @@
 import type { Clock } from '../base/clock.ts';
 import type { WindowControl } from '../engine/types.ts';
 import { keyOf } from '../kube/objects.ts';
+import { isFinished } from '../profiles/common/pod-types.ts';
 import type { Backlog } from './backlog.ts';
 import { type Effect, InFlight } from './order.ts';
 import type { RecordingSource } from './recording-source.ts';
@@ -136,8 +137,10 @@ export class Feeder {
     return false;
   }
 
-  async #makeReadyFor({ at, effect, entry }: Step): Promise<void> {
+  async #makeReadyFor(step: Step): Promise<void> {
+    const { at, effect, entry } = step;
     const { timeline, speed, played, backlog, save } = this.options;
+    if (!this.#unsettled && this.#freesRoom(step)) await this.#settler?.lineUp(this.#applied, this.signal);
     if (!entry) return timeline.next ? undefined : save({ ...played, now: Math.max(played.now, at) });
     if (entry.index > this.#saved.index || at > this.#saved.time) {
       const time = Math.min(at + AHEAD.ms * speed, Number.MAX_SAFE_INTEGER);
@@ -146,6 +149,17 @@ export class Feeder {
     }
     if (this.#inFlight.mustWait(entry, effect)) await this.#applied();
     else if (backlog.isFull) await backlog.room(this.#idle);
+  }
+
+  /** The usual ways. Other changes can free room too, but most do not, and lining up for each would be slow. */
+  #freesRoom({ at, effect, entry }: Step): boolean {
+    if (!entry) return true;
+    const { event, resource } = entry;
+    if (resource.kind !== 'Pod') return resource.kind === 'Node' && event === 'Add';
+    const hadFinished = event === 'Delete' && isFinished(resource);
+    const [key, { timers }] = [keyOf(resource.metadata), this.control];
+    const goesOn = this.#settler?.isWaiting(key) || (timers.has(key) && timers.next() > at);
+    return effect === 'room' && !hadFinished && !goesOn;
   }
 
   /** The time that this takes does not count against what comes at `next`. */

@@ -2,15 +2,16 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { SyncError } from '../base/errors.ts';
 import { type Key, keyOf } from '../kube/objects.ts';
-import { isFinished } from '../profiles/common/pod-types.ts';
+import { isFinished, podSpec } from '../profiles/common/pod-types.ts';
 import { isJob } from '../profiles/simulator/endings.ts';
 import { runStartOf } from '../profiles/simulator/recorded-run.ts';
+import type { Run } from '../profiles/timing.ts';
 import type { Recording } from '../record/reader.ts';
 import { kindIdOf } from '../sources/catalog.ts';
 import { type Entry, Timeline } from './timeline.ts';
 
 /** By the index of the event that first shows the job's Pod, since not every recording has UIDs. */
-export type RecordedRuns = Map<number, { from: number; to: number }>;
+export type RecordedRuns = Map<number, Run>;
 
 /** A Pod that has arrived and not yet left. */
 interface Life {
@@ -18,6 +19,7 @@ interface Life {
   uid: string | undefined;
   arrival: number;
   from?: number;
+  isGated?: boolean;
   isJob: boolean;
   hasEnded: boolean;
 }
@@ -40,7 +42,7 @@ export async function readRuns(
   const lives = new Map<Key, Life>();
   const end = (life: Life, at: number): void => {
     if (!life.hasEnded && life.isJob && life.from !== undefined && at > start)
-      runs.set(life.index, { from: Math.max(life.from, start), to: at });
+      runs.set(life.index, { from: Math.max(life.from, start), to: at, arrival: Math.max(life.arrival, start) });
     life.hasEnded = true;
   };
   const read = ({ event, resource: pod, index, at }: Entry): void => {
@@ -54,6 +56,8 @@ export async function readRuns(
     lives.set(key, life);
     // Another tool's Delete holds only the name.
     if (pod.spec) {
+      if (life.isGated) life.arrival = at;
+      life.isGated = Boolean(podSpec(pod).schedulingGates?.length);
       life.from ??= runStartOf(pod, life.arrival, at);
       life.isJob = isJob(pod);
     }

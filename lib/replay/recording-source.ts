@@ -2,6 +2,7 @@ import { SyncError } from '../base/errors.ts';
 import type { Source } from '../kube/api.ts';
 import { type Key, type KubeObject, keyOf } from '../kube/objects.ts';
 import { podSpec } from '../profiles/common/pod-types.ts';
+import type { Run } from '../profiles/timing.ts';
 import type { Header } from '../record/format.ts';
 import type { PipelineFactory } from '../rules/types.ts';
 import { defaultUid, kindIdOf, uidFrom } from '../sources/catalog.ts';
@@ -19,7 +20,7 @@ const VERSIONS_PER_EVENT = 4;
 export class RecordingSource extends MemorySource {
   /** What is still to be played. `runOf` has the rest. */
   runs: RecordedRuns = new Map();
-  readonly #runsByUid = new Map<string, { from: number; to: number }>();
+  readonly #runsByUid = new Map<string, Run>();
   readonly #gated = new Set<Key>();
 
   /** With the same `base`, each event gets the same version again, so the engine's cursors outlive the process. */
@@ -37,7 +38,7 @@ export class RecordingSource extends MemorySource {
     return effectOf(entry, this.#gated.size > 0 && this.#gated.has(keyOf(entry.resource.metadata)));
   }
 
-  runOf(uid: string): { from: number; to: number } | undefined {
+  runOf(uid: string): Run | undefined {
     return this.#runsByUid.get(uid);
   }
 

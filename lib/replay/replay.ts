@@ -10,7 +10,7 @@ import type { Cluster } from '../kube/api.ts';
 import type { ConnectLambda } from '../plugins/protocol.ts';
 import { profileFor } from '../profiles/index.ts';
 import { keepsRunTimes, runTimes } from '../profiles/simulator/run-times.ts';
-import type { Foresight } from '../profiles/types.ts';
+import type { Foresight } from '../profiles/timing.ts';
 import { findKey } from '../record/anonymize/key.ts';
 import { withoutApplied } from '../record/applied.ts';
 import { anotherReplay, Bookmark, type Place } from '../record/bookmark.ts';
@@ -128,7 +128,10 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
   played.now = Math.max(played.time, place.from ?? 0, resumed?.now ?? 0);
   const foresight: Foresight = {
     now: () => played.now,
-    runOf: (uid) => source.runOf(uid),
+    runOf(uid) {
+      const run = source.runOf(uid);
+      return run && !options.settle ? { ...run, arrival: undefined } : run;
+    },
     isOver: () => played.isOver,
   };
 

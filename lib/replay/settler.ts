@@ -19,6 +19,8 @@ export const PATIENCE_MS = 10_000;
 /** A scheduler that turns a Pod away again writes nothing, so its retry can only be given time. */
 const RETRY_MS = { first: 50, each: 2 };
 const READS_AT_ONCE = 16;
+/** Each Pod in line costs a delete and a create, every time that room is freed. */
+const LONGEST_LINE = 32;
 
 export interface SettlerOptions {
   target: Cluster;
@@ -40,6 +42,7 @@ export class Settler {
   private readonly renewing = new Set<Key>();
   private readonly answering = new Set<string>();
   private readonly absent = new Set<string>();
+  private wasLineTooLong = false;
   /** The recording's clock. */
   private now = 0;
 
@@ -64,7 +67,8 @@ export class Settler {
 
   observe({ resource, key, result }: Outcome): void {
     if (resource !== 'pods' || result === 'unchanged' || result === 'skipped') return;
-    if (result === 'deleted') for (const keys of [this.undecided, this.turnedAway, this.renewing]) keys.delete(key);
+    this.renewing.delete(key);
+    if (result === 'deleted') for (const keys of [this.undecided, this.turnedAway]) keys.delete(key);
     else this.undecided.add(key);
   }
 
@@ -80,29 +84,57 @@ export class Settler {
     for (const key of waiting) this.undecided.add(key);
     await this.awaitVerdicts(applied, signal);
 
-    const priorityOf = (key: Key): number => this.turnedAway.get(key)?.priority ?? 0;
-    const inLine = waiting.sort((a, b) => priorityOf(b) - priorityOf(a));
     const hopeless = new Set<string>();
-    for (const key of inLine) {
+    for (const key of roomChanged ? this.inLine() : []) {
       const likeness = this.turnedAway.get(key)?.likeness;
       if (!likeness || hopeless.has(likeness) || signal.aborted) continue;
-      await this.renew(key, signal);
-      await this.awaitVerdicts(applied, signal);
+      await this.askAgain(key, applied, signal);
       if (this.turnedAway.has(key)) hopeless.add(likeness);
     }
 
-    // A scheduler without backoff may only be slow. Its verdict on a new copy of the last in line shows that it has caught up.
-    const last = inLine.findLast((key) => this.turnedAway.has(key));
-    if (last === undefined || this.turnedAway.get(last)?.likeness) return;
-    await this.renew(last, signal);
-    await this.awaitVerdicts(applied, signal);
+    // A scheduler that skips backoff may still be slow. Its verdict on a new copy shows that it has caught up.
+    const [first] = roomChanged ? this.inLine() : [];
+    if (first === undefined || this.turnedAway.get(first)?.likeness) return;
+    await this.askAgain(first, applied, signal);
     for (const key of this.turnedAway.keys()) this.undecided.add(key);
     await this.awaitVerdicts(applied, signal);
   }
 
-  /** A new copy has no backoff, and gets a verdict that can be waited for. The engine brings back what is deleted. */
+  /**
+   * Called before room is freed. A Pod's backoff grows with each try and runs on the wall clock, so in a fast replay the
+   * youngest would get the room. New copies, made in order, have all had one try.
+   */
+  async lineUp(applied: () => Promise<void>, signal: AbortSignal): Promise<void> {
+    const line = this.inLine();
+    if (line.length <= LONGEST_LINE) {
+      for (const key of line.length > 1 ? line : []) await this.renew(key, signal);
+      await this.awaitVerdicts(applied, signal);
+    } else if (!this.wasLineTooLong) {
+      this.wasLineTooLong = true;
+      this.options.onNote(
+        `more than ${LONGEST_LINE} Pods wait at once, so the scheduler's backoff may let younger ones go first. ` +
+          '"kube-syncer simulate" keeps their order',
+      );
+    }
+  }
+
+  isWaiting(key: Key): boolean {
+    return this.turnedAway.has(key);
+  }
+
+  /** By priority, and then by how long they have waited. */
+  private inLine(): Key[] {
+    return [...this.turnedAway].sort(([, a], [, b]) => b.priority - a.priority).map(([key]) => key);
+  }
+
+  private async askAgain(key: Key, applied: () => Promise<void>, signal: AbortSignal): Promise<void> {
+    await this.renew(key, signal);
+    await this.awaitVerdicts(applied, signal);
+  }
+
+  /** A new copy has no backoff, and gets a verdict that can be waited for. It returns once the engine has brought the copy back. */
   private async renew(key: Key, signal: AbortSignal): Promise<void> {
-    const { target } = this.options;
+    const { target, clock } = this.options;
     this.undecided.add(key);
     await unlessPassing(signal, async () => {
       const pod = await target.get(POD_RESOURCE, this.placeOf(key), { signal });
@@ -110,13 +142,20 @@ export class Settler {
       // The claims that were generated for it name its UID, and the source no longer has them to copy again.
       if (owedRunOf(pod) && podDependents(pod).length > 0) return;
       const { uid, resourceVersion } = pod.metadata;
+      this.renewing.add(key);
       const deleting = target.delete(POD_RESOURCE, pod.metadata, { preconditions: { uid, resourceVersion }, signal });
-      await unlessCode(
-        deleting.then(() => this.renewing.add(key)),
-        404,
-        409,
-      );
+      if (
+        await unlessCode(
+          deleting.then(() => true),
+          404,
+          409,
+        )
+      ) {
+        const patientUntil = clock.now() + PATIENCE_MS;
+        while (this.renewing.has(key) && clock.now() < patientUntil && !signal.aborted) await clock.sleep(1, signal);
+      }
     });
+    this.renewing.delete(key);
   }
 
   private async awaitVerdicts(applied: () => Promise<void>, signal: AbortSignal): Promise<void> {
@@ -136,7 +175,7 @@ export class Settler {
   }
 
   private giveUp(keys: Key[], schedulers: string[]): void {
-    for (const key of keys) for (const held of [this.undecided, this.renewing]) held.delete(key);
+    for (const key of keys) this.undecided.delete(key);
     for (const name of new Set(schedulers)) {
       if (name === '' || this.answering.has(name)) continue;
       this.absent.add(name);
@@ -153,8 +192,6 @@ export class Settler {
     let scheduler: string | undefined = '';
     await unlessPassing(signal, async () => {
       const pod = await this.options.target.get(POD_RESOURCE, this.placeOf(key), { signal });
-      if (this.renewing.has(key) && !pod) return;
-      this.renewing.delete(key);
       if (pod && this.options.isUnnoted(pod)) return;
       const since = this.turnedAway.get(key)?.since ?? this.now;
       if (pod && podSpec(pod).nodeName) await this.noteWait(pod, (this.now - since) / 1000, signal);

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { syncBetween } from '../cluster/harness.ts';
-import { podsIn } from '../cluster/record/helpers.ts';
+import { jobLife, podsIn, recordingOf, START, saved, succeeds } from '../cluster/record/helpers.ts';
 import { createBound, nodeOf, noteOn, podOfSize, soon } from '../cluster/simulator/syncs.ts';
-import { type Json, namespaceForPods, node, useClusters } from '../local/index.ts';
+import { claim, type Json, namespaceForPods, node, startCli, tempDir, useClusters, volume } from '../local/index.ts';
 
 const { source, target } = await useClusters();
 
@@ -17,17 +17,17 @@ async function setUp(...names: string[]) {
     source.createNode(node('n1')),
   ]);
   const sync = syncBetween(source, target, { placement: 'reschedule' });
-  await sync.during(async () => {
-    for (const name of names) {
-      await createBound(source, job(name), `${name}-node`);
-      await soon(async () => (await target.get(job(name))).status.conditions?.length > 0);
-    }
-  });
+  const submit = async (name: string) => {
+    await createBound(source, job(name), `${name}-node`);
+    await sync.inStep();
+    await soon(async () => (await target.get(job(name))).status.conditions?.length > 0);
+  };
+  for (const name of names) await submit(name);
   const compare = async () => JSON.parse((await sync.cli('compare', '--json')).stdout);
-  return { sync, compare };
+  return { sync, compare, submit };
 }
 
-/** Its status says that it ran for an hour, or for no time at all. */
+/** Its status says that it ran for so long. One that ended before it had a copy is owed nothing. */
 async function finish(name: string, runMs: number) {
   const [{ lastTransitionTime }] = (await source.get(job(name))).status.conditions;
   const terminated = { exitCode: 0, finishedAt: new Date(Date.parse(lastTransitionTime) + runMs).toISOString() };
@@ -50,16 +50,18 @@ const places = async () =>
   );
 
 test('jobs that have ended in the source wait their turn and then run for their time, over several windows', async () => {
-  const { sync, compare } = await setUp('a', 'b', 'c');
-  for (const name of ['b', 'c']) await finish(name, HOUR_MS);
+  const { sync, compare, submit } = await setUp('a', 'b');
+  await finish('b', HOUR_MS);
   await source.delete(job('b'));
   const { status } = await sync.inStep();
-  expect(status.notes).toContainEqual(expect.stringContaining('pods: 2 that have ended in the source still wait'));
-  expect(await compare()).toMatchObject({ reference: { nodesInUse: 1 }, candidate: { unschedulable: 2 } });
+  expect(status.notes).toContainEqual(expect.stringContaining('pods: 1 that have ended in the source still wait'));
+  expect(await compare()).toMatchObject({ reference: { nodesInUse: 1 }, candidate: { unschedulable: 1 } });
 
-  await finish('a', 0);
+  await finish('a', -HOUR_MS);
   await sync.inStep();
   await nodeOf(target, job('b'));
+  await submit('c');
+  await finish('c', HOUR_MS);
   await sync.inStep();
   expect(await places()).toEqual(['a n1 Succeeded', 'b n1 Pending', 'c undefined Pending']);
   expect(await sync.diff()).toEqual([]);
@@ -81,7 +83,7 @@ test('jobs that have ended in the source wait their turn and then run for their 
 
 test('a delayed job keeps its Namespace, comes back when it is lost, and is reported when it is ended late', async () => {
   const { sync, compare } = await setUp('a', 'b');
-  await finish('a', 0);
+  await finish('a', -HOUR_MS);
   await finish('b', HOUR_MS);
   await source.delete(job('b'));
   await sync.during(async () => {
@@ -109,4 +111,61 @@ test('a delayed job keeps its Namespace, comes back when it is lost, and is repo
   await source.createAll(namespaceForPods('shop'), job('later'));
   await sync.inStep();
   expect(await compare()).toMatchObject({ candidate: { displaced: 1, runTimes: { cutShort: 0, overran: 1 } } });
+});
+
+const SETTLED = ['--target', target.kubeconfig, '--speed', 'max', '--settle'];
+const onNodes = (names: string[], ...lives: Json[][]) =>
+  saved(recordingOf([...names.map((name) => [0, 'Add', node(name)]), ...lives.flat().sort(([a], [b]) => a - b)]));
+const startsAndWaits = async () =>
+  Object.fromEntries(
+    Object.entries(await podsIn(target)).map(([name, pod]) => [
+      name,
+      [(Date.parse(noteOn(pod, 'started')) - START) / 1000, Number(noteOn(pod, 'waited') ?? 0)],
+    ]),
+  );
+
+test('an interrupted replay starts each job when a queue that is worked out by hand does', async () => {
+  await target.startScheduler();
+  const jobs = Array.from({ length: 14 }, (_, i) => {
+    const born = 10 + 170 * i;
+    return { name: `j${i}`, born, bound: born + (i % 3) * 700, run: 100 + ((i * 373) % 900) };
+  });
+  const freeAt = [0, 0];
+  const expected = jobs.map(({ name, born, run }) => {
+    const start = Math.max(freeAt.sort((a, b) => a - b)[0], born);
+    freeAt[0] = start + run;
+    return [name, [start, start - born]];
+  });
+  const lives = jobs.map(({ name, born, bound, run }) => jobLife(name, [born, bound, bound + run], 'Succeeded'));
+  const [command, cwd] = [['replay', onNodes(['n1', 'n2'], ...lives), ...SETTLED], tempDir()];
+  const cli = await startCli(command, { cwd });
+  await soon(async () => (await target.find(podOfSize('j6', '8'))) !== undefined);
+  cli.kill('SIGINT');
+  await cli.exited;
+  await succeeds(command, { cwd });
+  expect(await startsAndWaits()).toEqual(Object.fromEntries(expected));
+});
+
+test('in a replay, a delayed job keeps its volume, and starts over when it is preempted', async () => {
+  await target.startScheduler();
+  const status = { phase: 'Bound' };
+  const disk = volume('disk', { spec: { claimRef: { namespace: 'default', name: 'data' } }, status });
+  const metadata = { annotations: { 'pv.kubernetes.io/bind-completed': 'yes' } };
+  const data = claim('default/data', { metadata, spec: { volumeName: 'disk' }, status });
+  const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
+  const file = onNodes(
+    ['n1'],
+    [
+      [1, 'Add', disk],
+      [1, 'Add', data],
+      [1020, 'Delete', data],
+      [1021, 'Delete', disk],
+    ],
+    jobLife('a', [10, 10, 1010], 'Succeeded'),
+    jobLife('b', [11, 11, 1011], 'Succeeded', { restartPolicy: 'Never', volumes }),
+    jobLife('urgent', [1500, 1500, 1600], 'Succeeded', { priorityClassName: 'system-node-critical' }),
+  );
+  await succeeds(['replay', file, ...SETTLED]);
+  expect(await startsAndWaits()).toEqual({ a: [10, 0], b: [1600, 100], urgent: [1500, 0] });
+  expect([await target.find(data), await target.find(disk)]).toEqual([undefined, undefined]);
 });

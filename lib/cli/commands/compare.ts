@@ -156,7 +156,8 @@ async function read(
     const history = receipt && receipt.began?.version !== stored?.began?.version ? receipt : stored;
     return readLayout(cluster, name, history);
   });
-  if ([...layout.pods.values()].some(({ isCopy }) => isCopy)) return { ...layout, endpoint: cluster.endpoint };
+  const wasFilled = layout.history?.deleted.pods || [...layout.pods.values()].some(({ isCopy }) => isCopy);
+  if (wasFilled) return { ...layout, endpoint: cluster.endpoint };
   throw new SyncError({
     object: cluster.endpoint,
     cause: 'it holds no Pod that the simulator profile has copied',

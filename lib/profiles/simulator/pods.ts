@@ -6,7 +6,8 @@ import type { KubeObject, Resource } from '../../kube/objects.ts';
 import { annotate, dropAnnotations } from '../common/metadata.ts';
 import { isFinished, type PodStatus, podSpec, podStatus } from '../common/pod-types.ts';
 import { basePodRule, bindingStep, cannotBind } from '../common/pods.ts';
-import type { Foresight, KindRule, RuleContext, Step } from '../types.ts';
+import type { Foresight } from '../timing.ts';
+import type { KindRule, RuleContext, Step } from '../types.ts';
 import {
   DISPLACEMENTS,
   OVERRAN,

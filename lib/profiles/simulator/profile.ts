@@ -3,7 +3,8 @@ import { SYNC_LABEL } from '../../copy/stamp.ts';
 import type { Cluster } from '../../kube/api.ts';
 import type { Resource } from '../../kube/objects.ts';
 import { isClusterMade, refusesAddresses } from '../common/cluster-made.ts';
-import type { Foresight, Profile } from '../types.ts';
+import type { Foresight } from '../timing.ts';
+import type { Profile } from '../types.ts';
 import { runsControllers } from './controllers.ts';
 import { isSchedulerInput, simulatorRule } from './rules.ts';
 

@@ -6,8 +6,17 @@ import { annotate, dropAnnotations } from '../common/metadata.ts';
 import { unmergeLabelKeys } from '../common/pod-label-keys.ts';
 import { isFinished, podSpec, podStatus } from '../common/pod-types.ts';
 import { podDependents, podNeeds } from '../common/pods.ts';
-import type { Foresight, Moment, Schedule, Timing } from '../types.ts';
-import { OVERRAN, OWED_RUN, SOURCE_NODE, STARTED, WAITED, WAITING_SINCE } from './annotations.ts';
+import type { Foresight, Moment, Run, Schedule, Timing } from '../timing.ts';
+import {
+  DISPLACEMENTS,
+  OVERRAN,
+  OWED_RUN,
+  PREEMPTIONS,
+  SOURCE_NODE,
+  STARTED,
+  WAITED,
+  WAITING_SINCE,
+} from './annotations.ts';
 import { isJob } from './endings.ts';
 import { nativeGangOf } from './gangs.ts';
 import { carryHistory, placementOf } from './placement.ts';
@@ -36,11 +45,6 @@ export const outlastsSource = (copy: KubeObject): boolean => noteOf(copy, OWED_R
 
 const isInTargetsHands = (copy: KubeObject): boolean => placementOf(copy) === 'scheduler' && !isFinished(copy);
 
-interface Run {
-  from: number;
-  to: number;
-}
-
 /** The source's run, as noted on a copy that has outlasted it. */
 export function owedRunOf(copy: KubeObject): Run | undefined {
   const [from = Number.NaN, to = Number.NaN] = noteOf(copy, OWED_RUN)?.split('/').map(Date.parse) ?? [];
@@ -54,6 +58,12 @@ function endedRun(copy: KubeObject, { ended, now }: Moment): Run | undefined {
   if (!ended || !isJob(ended) || runStartOf(ended, arrival, now) === undefined) return undefined;
   const run = { from: Math.max(boundAt(ended) || 0, arrival), to: finishedAt(ended) || now };
   return run.to >= run.from ? run : undefined;
+}
+
+/** Noted with the start, it costs no write of its own, and an interrupted replay cannot lose it. */
+function noteFirstWait(copy: KubeObject, seconds: number): void {
+  const ranBefore = noteOf(copy, PREEMPTIONS) ?? noteOf(copy, DISPLACEMENTS);
+  if (seconds >= 1 && !ranBefore) annotate(copy, WAITED, String(Math.round(seconds)));
 }
 
 function asFinished(source: KubeObject): KubeObject {
@@ -92,6 +102,7 @@ export function runTimes(foresight: Foresight | undefined): Timing {
 
     const start = startOf(copy, run, now);
     const end = start + run.to - run.from;
+    if (noteOf(copy, STARTED) === undefined) noteFirstWait(copy, (now - (run.arrival ?? now)) / 1000);
     annotate(copy, STARTED, new Date(start).toISOString());
     if (now < end) return running ? { is: 'running', copy, until: end } : owe(end);
     dropAnnotations(copy, OWED_RUN);

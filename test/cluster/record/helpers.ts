@@ -4,6 +4,7 @@ import { gunzipSync } from 'node:zlib';
 import { expect, onTestFinished } from 'vitest';
 import { openSnapshotSource } from '../../../lib/sources/snapshot-source.ts';
 import { eventually, type Json, type Plane, runCli, startCli, tempDir } from '../../local/index.ts';
+import { podOfSize } from '../simulator/syncs.ts';
 
 export function saved(content: string | Buffer, name = 'file') {
   const path = join(tempDir('record'), name);
@@ -36,6 +37,27 @@ export function recordingOf(events: [number, string, Json][]) {
   const line = ([seconds, event, resource]: (typeof events)[number]) =>
     `${JSON.stringify({ time: new Date(START + seconds * 1000).toISOString(), event, resource })}\n`;
   return events.map(line).join('');
+}
+
+const timeAt = (seconds: number) => new Date(START + seconds * 1000).toISOString();
+
+/** A Pod that fills a Node, as a recorder sees it: it arrives, is bound, and ends. */
+export function jobLife(
+  name: string,
+  [born, bound, end]: number[],
+  ending: 'Succeeded' | 'Delete',
+  spec: Json = { restartPolicy: 'Never' },
+): Json[] {
+  const unbound = podOfSize(name, '8', spec, { creationTimestamp: timeAt(born) });
+  const conditions = [{ type: 'PodScheduled', status: 'True', lastTransitionTime: timeAt(bound) }];
+  const running = { ...unbound, spec: { ...unbound.spec, nodeName: `${name}-node` }, status: { conditions } };
+  return [
+    [born, 'Add', unbound],
+    [bound, 'Update', running],
+    ending === 'Delete'
+      ? [end, ending, running]
+      : [end, 'Update', { ...running, status: { conditions, phase: ending } }],
+  ];
 }
 
 export function textOf(path: string) {

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { condaTool, type Json, node, Plane, runCli, startCli, tempDir, useCluster } from '../../local/index.ts';
 import { nodeOf, noteOn, podOfSize, soon } from '../simulator/syncs.ts';
-import { podsIn, recordingOf, START, saved, succeeds } from './helpers.ts';
+import { jobLife, podsIn, recordingOf, START, saved, succeeds } from './helpers.ts';
 
 const target = await useCluster('target');
 
@@ -38,32 +38,12 @@ test.each(['its own version', '1.31'])(
       ['waiting', 'n1'],
       ['younger', undefined],
     ]);
-    expect(noteOn(pods[2], 'waiting-since') !== undefined).toBe(version === '1.31');
+    expect(noteOn(pods[2], 'waited')).toBe('597');
   },
 );
 
 const into = ['--target', target.kubeconfig];
 const SETTLED = [...into, '--speed', 'max', '--settle'];
-const timeAt = (seconds: number) => new Date(START + seconds * 1000).toISOString();
-
-/** A Pod that fills a Node, as a recorder sees it: it arrives, is bound, and ends. */
-function life(
-  name: string,
-  [born, bound, end]: number[],
-  ending: 'Succeeded' | 'Delete',
-  spec: Json = { restartPolicy: 'Never' },
-): Json[] {
-  const unbound = podOfSize(name, '8', spec, { creationTimestamp: timeAt(born) });
-  const conditions = [{ type: 'PodScheduled', status: 'True', lastTransitionTime: timeAt(bound) }];
-  const running = { ...unbound, spec: { ...unbound.spec, nodeName: `${name}-node` }, status: { conditions } };
-  return [
-    [born, 'Add', unbound],
-    [bound, 'Update', running],
-    ending === 'Delete'
-      ? [end, ending, running]
-      : [end, 'Update', { ...running, status: { conditions, phase: ending } }],
-  ];
-}
 
 const onOneNode = (...lives: Json[][]) =>
   saved(recordingOf([[0, 'Add', node('kept')], ...lives.flat().sort(([a], [b]) => a - b)]));
@@ -86,9 +66,9 @@ const startsIn = async () =>
 test('three one-hour jobs on one Node wait one and two hours, through a resumed replay and past its end', async () => {
   await target.startScheduler();
   const file = onOneNode(
-    life('a', [10, 10, 10 + HOUR], 'Succeeded'),
-    life('b', [11, 11, 11 + HOUR], 'Delete'),
-    life('c', [12, 12, 12 + HOUR], 'Succeeded'),
+    jobLife('a', [10, 10, 10 + HOUR], 'Succeeded'),
+    jobLife('b', [11, 11, 11 + HOUR], 'Delete'),
+    jobLife('c', [12, 12, 12 + HOUR], 'Succeeded'),
   );
   const cwd = tempDir();
   await succeeds(['replay', file, ...SETTLED, '--until', '90m'], { cwd });
@@ -110,7 +90,7 @@ test('three one-hour jobs on one Node wait one and two hours, through a resumed 
 
 test('a job that waited 50 minutes and ran for 10 holds a Node for 10, and a pass needs no state', async () => {
   await target.startScheduler();
-  const file = onOneNode(life('a', [10, 3010, 3610], 'Succeeded'), life('b', [100, 3700, 3760], 'Succeeded'));
+  const file = onOneNode(jobLife('a', [10, 3010, 3610], 'Succeeded'), jobLife('b', [100, 3700, 3760], 'Succeeded'));
   const cwd = tempDir();
   await succeeds(['replay', file, ...SETTLED, '--until', '55m'], { cwd });
   expect(await startsIn()).toEqual({ a: ['Succeeded', 10], b: ['Succeeded', 610] });
@@ -132,20 +112,32 @@ test('a job that waited 50 minutes and ran for 10 holds a Node for 10, and a pas
   });
 });
 
+test('waiting jobs get their turns by age, however often each was tried, and a gated one waits from its release', async () => {
+  await target.startScheduler();
+  const gated = jobLife('gated', [5, 900, 1000], 'Succeeded', {
+    restartPolicy: 'Never',
+    schedulingGates: [{ name: 'a/b' }],
+  });
+  for (const [, , pod] of gated.slice(1)) delete pod.spec.schedulingGates;
+  const jobs = [10, 20, 30, 40, 150].map((born, i) => jobLife(`j${i}`, [born, born, born + 100], 'Succeeded'));
+  await succeeds(['replay', onOneNode(gated, ...jobs), ...SETTLED]);
+  expect(Object.values(await startsIn()).map(([, start]) => start)).toEqual([900, 10, 110, 210, 310, 410]);
+});
+
 test('a job that fits nowhere is unschedulable, and does not keep a replay from ending', async () => {
   await target.startScheduler();
-  const file = onOneNode(life('a', [1, 1, HOUR], 'Delete', { restartPolicy: 'Never', nodeSelector: { no: 'such' } }), [
-    [2, 'Add', podOfSize('service', '1')],
-  ]);
+  const file = onOneNode(
+    jobLife('a', [1, 1, HOUR], 'Delete', { restartPolicy: 'Never', nodeSelector: { no: 'such' } }),
+  );
   const { stderr } = await succeeds(['replay', file, ...SETTLED]);
   expect(stderr).toContain('the target never found room for 1 of the Pods that ran in the recording');
-  expect(Object.keys(await podsIn(target))).toEqual(['service']);
+  expect(Object.keys(await podsIn(target))).toEqual([]);
   expect(await compare('unschedulable>0')).toMatchObject({ code: 1 });
 });
 
 test('a replay that is interrupted gives no pass', async () => {
   await target.startScheduler();
-  const file = onOneNode(life('a', [0, 0, 36_000], 'Succeeded'));
+  const file = onOneNode(jobLife('a', [0, 0, 36_000], 'Succeeded'));
   const cli = await startCli(['replay', file, ...into]);
   await nodeOf(target, await soon(() => target.get(podOfSize('a', '8'))));
   cli.kill('SIGINT');
