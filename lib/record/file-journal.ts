@@ -39,8 +39,12 @@ export class FileJournal implements Journal {
 
   async load(signal: AbortSignal): Promise<Ledger> {
     const ledger = new Ledger();
-    const { size } = await (await this.#open()).stat();
+    const file = await this.#open();
+    const stats = await file.stat();
+    const { size } = stats;
     this.#size = size;
+    // An empty file that was made beforehand, as by `touch`, has the usual mode. Only its owner can change that.
+    if (size === 0 && stats.isFile()) await file.chmod(0o600).catch(() => {});
     if (size === 0) return ledger;
 
     const parts = [filePart(this.name, size)];

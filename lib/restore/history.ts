@@ -41,6 +41,8 @@ export interface History {
   from?: string;
   until?: string;
   gaps: { from: string; until: string }[];
+  /** Where it vouches for none of that time: the last time before, and the first after, that it does. */
+  nearest?: string[];
   /** What the recorder was failing on for some of that time. */
   lacks: string[];
   /** It was read to its end, and has the end mark. */
@@ -119,7 +121,7 @@ function extentOf(
   all: Period[],
   changes: Change[],
   { since, until }: HistoryOptions,
-): Pick<History, 'from' | 'until' | 'gaps' | 'lacks'> {
+): Pick<History, 'from' | 'until' | 'gaps' | 'nearest' | 'lacks'> {
   const periods = all.filter((period) => period.until >= since && period.from <= until);
   const [first, last] = [periods[0], periods.at(-1)];
   // A time between two windows is a gap only where one of these changes was made in it.
@@ -129,7 +131,9 @@ function extentOf(
     const isMoot = resumes === start && !edges.has(iso(start));
     return !isMoot && start < end && end > since && start < until ? { from: iso(start), until: iso(end) } : [];
   });
+  const nearest = [lastVouched(all, since), all.find(({ from }) => from > until)?.from];
   return {
+    ...(!first && { nearest: nearest.flatMap((time) => (time === undefined ? [] : iso(time))) }),
     ...(first && last && { from: iso(Math.max(first.from, since)), until: iso(Math.min(last.until, until)) }),
     gaps,
     lacks: [...new Set(periods.flatMap(({ lacks = [] }) => lacks))],

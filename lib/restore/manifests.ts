@@ -161,7 +161,7 @@ function waysToApply(manifests: Manifest[]): string[] {
   );
   if (manifests.some(({ object }) => isOfRelease(object))) {
     notes.push(
-      'Helm 4 will not upgrade fields that kubectl owns. To leave them to Helm, use "kubectl apply --server-side --force-conflicts --field-manager=helm -f -"',
+      'Helm 4 will not upgrade fields that kubectl owns. To leave them to Helm, or hand them back after a plain apply, use "kubectl apply --server-side --force-conflicts --field-manager=helm -f -"',
     );
   }
   return notes;

@@ -30,6 +30,7 @@ export function define(command: Command): void {
   withSharedFlags(command, {
     description:
       'Prints what existed at one time of a recording, or what a standby holds, as manifests for "kubectl apply -f -". ' +
+      'An object that has gained fields since is printed in steps that remove them. ' +
       'It prints all of it or nothing, and writes to no cluster. Only --copies reads a config or a cluster.',
     examples: [
       [

@@ -70,11 +70,12 @@ function headline({ time, action, resource, key, manager, late, before }: Change
 
 function summary(
   recording: string,
-  { changes, undoable, from, until, gaps, lacks }: Omit<History, 'matches'>,
+  { changes, undoable, from, until, gaps, nearest = [], lacks }: Omit<History, 'matches'>,
 ): string[] {
   const down = gaps.length > 0 ? `, with ${count(gaps.length, 'gap')} in which the recorder was down or behind` : '';
   const extent = from ? `The recording covers ${from} to ${until}${down}` : 'The recording covers none of that time';
   const lines = [`${changes.length > 0 ? count(changes.length, 'change') : 'No changes'}. ${extent}.`];
+  if (nearest.length > 0) lines.push(`The nearest that it can vouch for: ${nearest.join(' and ')}.`);
   if (lacks.length > 0) lines.push(`For some of it, the recorder could not record ${lacks.join(', ')}.`);
   // All that follows the delete of a Namespace comes of it.
   const last = undoable.at(-1);

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { configMap, deployment, namespace, runCli, tempDir, useClusters } from '../../local/index.ts';
@@ -46,6 +46,9 @@ test('takes each form of time and choice, and prints nothing where it fails', as
     expect(await exported(...args)).toMatchObject({ code, stdout: '', stderr: expect.stringContaining(cause) });
   }
   expect((await runCli(['history', file, 'cm/absent'])).code).toBe(1);
+  expect((await succeeds(['history', file, '--since', '1h'])).stdout).toContain(
+    'covers none of that time.\nThe nearest that it can vouch for: 2026-03-01T12:01:00.000Z.',
+  );
   expect((await succeeds(['history', file, '--since', '30s'])).stdout).toContain(
     '2026-03-01T12:01:00.000Z ~ update configmaps shop/a\n    data.value: "1" -> "2"\n',
   );
@@ -71,6 +74,7 @@ test('record leaves its end mark in a file and in a folder, and export refuses t
   await source.createAll(namespace('shop'), valued('1'));
   for (const name of ['prod.jsonl.gz', 'history/']) {
     const place = join(tempDir('record'), name);
+    if (!name.endsWith('/')) writeFileSync(place, '', { mode: 0o644 });
     await succeeds(['record', place, '--once', '--source', source.kubeconfig, '--profile', 'standby']);
     expect(statSync(place).mode & 0o077).toBe(0);
     expect(JSON.parse((await succeeds(['history', place, '--json'])).stdout)).toMatchObject({
