@@ -51,7 +51,7 @@ test('with only the printed RBAC, ten planted faults are found, and nothing once
   await mendFaults({ source, target });
   await sync.inStep();
   const mended = await sync.cli('readiness');
-  expect([mended.code, mended.stdout]).toEqual([0, 'test: ready to take over\n']);
+  expect([mended.code, mended.stdout]).toEqual([0, expect.stringMatching(/^test: ready to take over\nChecked: .*\n$/)]);
   await eventually(async () =>
     expect((await sync.once()).status.readiness).toMatchObject({ ready: true, problems: [] }),
   );

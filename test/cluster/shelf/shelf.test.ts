@@ -109,8 +109,10 @@ test('a removal that takes several runs still closes the shelf', async () => {
   await source.create(widget('shop/w'));
   const sync = standby();
   await sync.inStep();
-  const { status } = await sync.once({ task: 'remove' });
-  expect([status.heldCount > 0, await target.list(ENTRIES)]).toEqual([true, []]);
+  const { code, stdout } = await sync.cli('remove', '--yes');
+  expect([code, await target.list(ENTRIES)]).toEqual([1, []]);
+  expect(stdout).toContain('Held deletes');
+  expect(stdout).not.toContain('To undo them in the source');
   // The last run then knows of no resource that could be shelved.
   await erase(target, crd(WIDGETS));
   await sync.with({ guard: false }).once({ task: 'remove' });
