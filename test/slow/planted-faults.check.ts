@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { syncBetween } from '../cluster/harness.ts';
 import { FAULTS, mendFaults, plantFaults, SECRET_VALUE, unreported } from '../cluster/readiness/faults.ts';
+import { grantPrinted } from '../cluster/readiness/roles.ts';
 import { lineOf } from '../cluster/readiness/standby.ts';
 import { deployment, eventually, namespaceForPods, node, useClusters } from '../local/index.ts';
 
@@ -12,13 +13,7 @@ test('with only the printed RBAC, ten planted faults are found, and nothing once
   await plantFaults({ source, target });
   const [reader, writer] = [source.user('alice'), target.user('bob')];
   const sync = syncBetween(reader, writer, { profile: 'standby', audit: '1s' });
-  for (const [side, cluster, user] of [
-    ['source', source, 'alice'],
-    ['target', target, 'bob'],
-  ] as const) {
-    const { stdout } = await sync.cli('rbac', '--side', side, '--user', user, '--json');
-    await cluster.createAll(JSON.parse(stdout).items);
-  }
+  await Promise.all([grantPrinted(sync, source, 'source', 'alice'), grantPrinted(sync, target, 'target', 'bob')]);
   await sync.once();
 
   const before = [await source.writes(), await target.writes()];

@@ -18,36 +18,19 @@ import {
 import { problems, syncBetween } from '../harness.ts';
 import { job } from '../profiles/builders.ts';
 import { webhookConfiguration } from '../profiles/webhook.ts';
+import { grantPrinted } from '../readiness/roles.ts';
 import { check } from '../readiness/standby.ts';
 
 const { source, target } = await useClusters();
 const ENTRIES = '/api/v1/namespaces/kube-syncer-shelf/secrets';
 
-function untilAllowed(plane: Json, user: string, rule: Json, namespace?: string) {
-  const [resource, subresource] = rule.resources[0].split('/');
-  const [[group], [verb], [name] = []] = [rule.apiGroups, rule.verbs, rule.resourceNames];
-  const spec = { user, resourceAttributes: { namespace, group, resource, subresource, verb, name } };
-  const review = { apiVersion: 'authorization.k8s.io/v1', kind: 'SubjectAccessReview', spec };
-  return eventually(async () => {
-    const { text } = await plane.raw('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', review);
-    return JSON.parse(text).status.allowed === true;
-  });
-}
-
 /** A standby that has only the roles which `rbac` prints, after `edit`. */
 async function leastPrivileged(keys: Json, edit = (rule: Json) => [rule]) {
   const sync = syncBetween(source.user('alice'), target.user('bob'), { profile: 'standby', ...keys });
-  const grant = async (plane: Json, side: string, user: string) => {
-    const { items } = JSON.parse((await sync.cli('rbac', '--side', side, '--user', user, '--json')).stdout);
-    await plane.createAll(items.map((item: Json) => ({ ...item, rules: item.rules?.flatMap(edit) })));
-    // The server authorizes from caches, one of roles and one of bindings.
-    for (const { kind, metadata, rules } of items.filter(({ rules }: Json) => rules)) {
-      const [rule] = rules.flatMap(edit);
-      if (rule) await untilAllowed(plane, user, rule, kind === 'Role' ? metadata.namespace : undefined);
-    }
-    return items;
-  };
-  const [, granted] = await Promise.all([grant(source, 'source', 'alice'), grant(target, 'target', 'bob')]);
+  const [, granted] = await Promise.all([
+    grantPrinted(sync, source, 'source', 'alice', edit),
+    grantPrinted(sync, target, 'target', 'bob', edit),
+  ]);
   return { sync, granted };
 }
 
