@@ -10,7 +10,7 @@ import { stillTerminating } from './delete.ts';
 import { Dependencies, isNamespaceTerminating, mayLackDependency } from './dependencies.ts';
 import type { Desired } from './desired.ts';
 import { isRefusal, NeedsFreshRead, Raced } from './failures.ts';
-import { holdUnadopted, predatesFailover } from './leftovers.ts';
+import { holdUnadopted, predatesFailover, wentOver } from './leftovers.ts';
 import { whenRestorable } from './obstacles.ts';
 import type { Result } from './outcome.ts';
 import { Park } from './parking.ts';
@@ -176,6 +176,8 @@ function adoptsAnyway({ tools, job: { group: channel, key }, desired }: Attempt,
     return false;
   };
   if (channel.rule.isShared?.(live)) {
+    // It may lack nothing, and yet have a label that was removed since the failover.
+    if (mayAdopt && channel.rule.lacking && wentOver(tools.sync, desired.source.metadata)) return true;
     const lacking = channel.rule.lacking?.(desired.copy, live) ?? [];
     if (lacking.length === 0 || mayAdopt) return lacking.length > 0;
     return standsIn(

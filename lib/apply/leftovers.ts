@@ -53,24 +53,26 @@ export const isOperators = ({ rule }: Channel, live: KubeObject): boolean =>
 /** It was adopted with no source object behind it. */
 export const isLeftover = ({ adopted, uid }: Stamp): boolean => adopted && uid === '';
 
+/** True for a failback's source object that bears the mark of the forward sync's promotion. */
+export const wentOver = ({ standby: { failback } }: Pick<SyncConfig, 'standby'>, metadata?: ObjectMeta): boolean =>
+  failback !== undefined && metadata?.labels?.[PROMOTED_LABEL] === failback.of;
+
 /** True for a source object that was there before the failover and did not come with it, such as an operator's own. */
 export async function predatesFailover(
   { sync, source, target }: Pick<LeftoverTools, 'sync' | 'source' | 'target'>,
   { metadata }: KubeObject,
 ): Promise<boolean> {
-  const { of, since } = sync.standby.failback ?? {};
-  const isMarked = (each: ObjectMeta | undefined): boolean => each?.labels?.[PROMOTED_LABEL] === of;
+  const since = sync.standby.failback?.since;
   // A creation time is cut to the second.
-  if (!since || isMarked(metadata) || !(Date.parse(metadata.creationTimestamp ?? '') + 1000 <= Date.parse(since)))
+  if (!since || wentOver(sync, metadata) || !(Date.parse(metadata.creationTimestamp ?? '') + 1000 <= Date.parse(since)))
     return false;
   // `kubectl replace` and Terraform take the mark off. Two signs remain: the managers that promotion gave back have no
   // time, as a server's own entries for updates do, and a namespace that the forward sync made is marked too.
   if (metadata.managedFields?.some(({ operation, time }) => operation === 'Update' && !time)) return false;
   if (!metadata.namespace || !source) return true;
   const options = { metadataOnly: true, signal: target.signal };
-  return !isMarked(
-    (await unlessCode(source.get(NAMESPACE_RESOURCE, { name: metadata.namespace }, options), 403))?.metadata,
-  );
+  const namespace = await unlessCode(source.get(NAMESPACE_RESOURCE, { name: metadata.namespace }, options), 403);
+  return !wentOver(sync, namespace?.metadata);
 }
 
 /**

@@ -38,13 +38,17 @@ const reverseOf = (keys: Json, from: Json = west) =>
 test("the printed reverse sync stops all of the old cluster's work, and none of its own operators", async () => {
   const { clientConfig } = await startWebhook(() => ({ allowed: true }));
   const operatorOf = (password: string, space: string) => [
-    namespace(space),
+    namespace(space, { metadata: { labels: { [password]: 'yes' } } }),
     deployment(`${space}/operator`),
     secret(`${space}/key`, { stringData: { password } }),
   ];
   await east.createCrd(crd('widgets.example.com'));
   // Each cluster has its own of both. The selection leaves one out, and `onConflict: skip` the other.
-  await east.createAll(operatorOf('east', 'excluded'), operatorOf('east', 'skipped'), namespace('shop'));
+  await east.createAll(
+    operatorOf('east', 'excluded'),
+    operatorOf('east', 'skipped'),
+    namespace('shop', { metadata: { labels: { removed: 'yes' } } }),
+  );
   const westsOwn = await west.createAll(operatorOf('west', 'excluded'), operatorOf('west', 'skipped'));
   const labelled = (space: string, labels: Json) =>
     deployment(`${space}/web`, { metadata: { labels, annotations: labels }, spec: { replicas: 3 } });
@@ -103,7 +107,7 @@ test("the printed reverse sync stops all of the old cluster's work, and none of 
   ];
   for (const each of deleted) await west.delete(each);
   const drop = (key: string) => ({ metadata: { labels: { [key]: null }, annotations: { [key]: null } } });
-  await west.patch(deployment('shop-dr/web'), drop('removed'));
+  for (const each of [deployment('shop-dr/web'), namespace('shop-dr')]) await west.patch(each, drop('removed'));
 
   // As `kubectl replace` does, this takes the mark of the promotion off.
   await west.patch(deployment('shop-dr/web'), drop('kube-syncer/promoted'));
@@ -136,6 +140,9 @@ test("the printed reverse sync stops all of the old cluster's work, and none of 
   expect(await Promise.all(workloads.map(replicas))).toEqual([0, 0, 0, 1, 1]);
   for (const space of ['excluded', 'skipped'])
     expect((await east.get(secret(`${space}/key`))).data.password).toBe(base64('east'));
+  const labelsOf = async (space: string) => (await east.get(namespace(space))).metadata.labels;
+  expect(await labelsOf('skipped')).toEqual({ east: 'yes', 'kubernetes.io/metadata.name': 'skipped' });
+  expect(await labelsOf('shop')).not.toHaveProperty('removed');
   const hooks = async () =>
     (await east.list(`/apis/admissionregistration.k8s.io/v1/${HOOKS.split('.')[0]}`)).map((it) => it.metadata.name);
   expect(await hooks()).toEqual(['operators']);
