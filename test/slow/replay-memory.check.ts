@@ -40,7 +40,7 @@ const replayAtMax = (open, target) =>
       target: { kubeconfig: 'unused' },
       allowLiveTarget: true,
     }),
-    recording: { name: 'long', parts: [{ name: 'long', size: 0, open }], close() {} },
+    recording: { name: 'long', parts: [{ name: 'long', size: 1e6, open }], close() {} },
     target,
     store: new FolderStore(tempDir('state')),
     speed: Number.POSITIVE_INFINITY,
@@ -49,19 +49,21 @@ const replayAtMax = (open, target) =>
 test('reads only a little ahead of a slow target, and is not held up by events that the engine ignores', async () => {
   const target = newTarget();
   const create = target.create.bind(target);
-  let [created, ahead] = [0, 0];
+  let [created, ahead, readers] = [0, 0, 0];
   target.create = async (resource, body) => {
     await setTimeout(20);
     if (body.kind === 'Pod') created++;
     return create(resource, body);
   };
   async function* open() {
+    // The second reader only looks for run times.
+    const isPlayed = ++readers === 1;
     for (let index = 0; index < 600; index++) {
       const widget = { apiVersion: 'example.com/v1', kind: 'Widget', metadata: { name: `w${index}` } };
       yield Buffer.from(recordingOf([[index, 'Add', widget]]));
     }
     for (let index = 0; index < 1000; index++) {
-      ahead = Math.max(ahead, index - created);
+      if (isPlayed) ahead = Math.max(ahead, index - created);
       yield Buffer.from(recordingOf([[1000, 'Add', pod(`p${index}`)]]));
     }
   }
@@ -92,7 +94,8 @@ test('holds no more memory after 10,000 Pods have come, changed and gone than af
   const { counts } = await replayAtMax(open, newTarget());
   expect(counts.deleted).toBe(total);
   // Keeping as little as each Pod's name would take more.
-  expect((heap[1] - heap[0]) / (total - 2000)).toBeLessThan(40);
+  expect((heap[1] - heap[0]) / (total - 2000), 'while it looks for run times').toBeLessThan(40);
+  expect((heap[3] - heap[2]) / (total - 2000), 'while it plays').toBeLessThan(40);
 });
 
 test('keeps nothing of a wait for room, although the engine is never idle', async () => {

@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { constants, gunzipSync, gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { openRecording, readEvents } from '../../../lib/record/reader.ts';
-import { InFlight } from '../../../lib/replay/order.ts';
+import { effectOf, InFlight } from '../../../lib/replay/order.ts';
 import { Timeline } from '../../../lib/replay/timeline.ts';
 import { eventsIn, recordingOf, START, saved, savings } from '../../cluster/record/helpers.ts';
 import { node, pod } from '../../local/index.ts';
@@ -149,8 +149,8 @@ test('waits between events only where their order decides a placement', () => {
   const waits = (...events) => {
     const [before, after] = eventsIn(recordingOf(events.map(([event, object]) => [0, event, object])));
     const inFlight = new InFlight();
-    inFlight.add(before);
-    return inFlight.mustWait(after);
+    inFlight.add(before, effectOf(before, false));
+    return inFlight.mustWait(after, effectOf(after, false));
   };
   expect(waits(['Delete', pod('a')], ['Add', pod('b')])).toBe(true);
   expect(waits(['Update', pod('a', { status: { phase: 'Succeeded' } })], ['Add', pod('b')])).toBe(true);
