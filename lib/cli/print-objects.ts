@@ -1,4 +1,5 @@
 import { Document, isScalar, Scalar, visit } from 'yaml';
+import type { JsonObject } from '../base/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { print, printJson } from './output.ts';
 
@@ -22,14 +23,16 @@ function yamlOf(object: KubeObject): string {
 }
 
 /** Prints objects for `kubectl apply -f -`: as YAML documents, or as one List in JSON. */
-export function printObjects(
-  items: KubeObject[],
-  { json }: { json?: boolean },
-  comments?: Map<KubeObject, string>,
-): void {
-  if (json) return void printJson({ apiVersion: 'v1', kind: 'List', items });
+export function printObjects(items: KubeObject[], { json }: { json?: boolean }): void {
+  if (json) printJson(listOf(items));
+  else printDocuments(items.map((object) => ({ object })));
+}
+
+export const listOf = (items: KubeObject[]): JsonObject => ({ apiVersion: 'v1', kind: 'List', items });
+
+export function printDocuments(items: { object: KubeObject; comment?: string }[]): void {
   // Nothing is written until all is ready, so that a failure leaves no part for kubectl to apply.
-  const documents = items.map((item) => (comments?.has(item) ? `# ${comments.get(item)}\n` : '') + yamlOf(item));
+  const documents = items.map(({ object, comment }) => (comment ? `# ${comment}\n` : '') + yamlOf(object));
   for (const [index, text] of documents.entries()) {
     if (index > 0) print('---');
     print(...text.slice(0, -1).split('\n'));

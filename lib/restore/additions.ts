@@ -1,5 +1,6 @@
 import { cloneJson, equalJson, getField, isJsonObject, type JsonObject, setField } from '../base/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
+import { isCustom } from '../kube/resource-names.ts';
 import type { FieldStep } from '../profiles/common/managers.ts';
 import { mergeKeyOf, STRING_MAPS } from '../profiles/standby/manifests.ts';
 import type { Found } from './manifests.ts';
@@ -8,9 +9,11 @@ import type { Found } from './manifests.ts';
 export interface Addition {
   path: FieldStep[];
   /**
-   * A `field` of a structure, a `key` of a map, or an `item` of a list that kubectl merges. A `rival` is a field that may
-   * have taken another's place, as a probe's `exec` does that of `httpGet`. A manifest cannot single out an `ambiguous`
-   * addition, such as port 53 over UDP beside port 53 over TCP, or one finalizer among those of controllers.
+   * - `field`: of a built-in structure, where a null always means "absent".
+   * - `rival`: such a field that may have taken another's place, as a probe's `exec` does that of `httpGet`.
+   * - `key`: of a map or a custom object, where a create or a server-side apply may store a null.
+   * - `item`: of a list that kubectl merges.
+   * - `ambiguous`: what no manifest can single out, such as port 53 over UDP beside port 53 over TCP, or one finalizer.
    */
   is: 'field' | 'rival' | 'key' | 'item' | 'ambiguous';
 }
@@ -18,8 +21,9 @@ export interface Addition {
 export function additionsTo({ resource, object }: Found, later: KubeObject): Addition[] {
   function* inMap(before: JsonObject, after: JsonObject, path: FieldStep[]): Generator<Addition> {
     const hasLost = Object.keys(before).some((name) => !Object.hasOwn(after, name));
+    const hasKeys = isCustom(resource) || STRING_MAPS.includes(path.at(-1) as string);
     const sortOf = (value: unknown): Addition['is'] =>
-      STRING_MAPS.includes(path.at(-1) as string) ? 'key' : hasLost && !Array.isArray(value) ? 'rival' : 'field';
+      hasKeys ? 'key' : hasLost && !Array.isArray(value) ? 'rival' : 'field';
     for (const [name, value] of Object.entries(after)) {
       // A map is emptied key by key, since it may also have keys that no manifest shows, such as controllers' annotations.
       const old = getField(before, name) ?? (isMapOfItsOwn(name, path) ? {} : undefined);
@@ -58,18 +62,20 @@ export function pathText({ path }: Addition): string {
 }
 
 /**
- * The manifest with a null for each addition, which `kubectl apply` removes at once. An item or an annotation is only
- * named, which puts it in kubectl's record of what it applied, so that the next apply without it removes it.
+ * `kubectl apply` drops this from its patch, but keeps it in its record of what it applied. So it changes nothing, and
+ * the next apply removes whatever it marked. No single apply can remove an item that is not in that record.
  */
-export function withRemovals(manifest: KubeObject, additions: Addition[]): KubeObject {
+export const FOR_NEXT_APPLY = { $patch: 'delete' };
+
+/** A copy of the manifest with `mark` in the place of each addition. A null removes it at once. */
+export function marked(manifest: KubeObject, additions: Addition[], mark: typeof FOR_NEXT_APPLY | null): KubeObject {
   const result = cloneJson(manifest);
   for (const { path } of additions) {
     const parent = path.slice(0, -1).reduce<unknown>(enter, result);
     const last = path.at(-1) as FieldStep;
-    // `$patch` keeps the item from being added where it is absent.
-    if (typeof last !== 'string') (parent as JsonObject[]).push({ ...last, $patch: 'delete' });
-    // For one null among the annotations, kubectl 1.29 drops them all from the manifest.
-    else setField(parent as JsonObject, last, parent === result.metadata.annotations ? '' : null);
+    if (typeof last !== 'string') (parent as JsonObject[]).push({ ...last, ...mark });
+    // kubectl takes only strings for an object's annotations, and 1.29 drops them all for one that is not.
+    else setField(parent as JsonObject, last, parent === result.metadata.annotations ? '' : mark);
   }
   return result;
 }

@@ -1,15 +1,16 @@
-import { equalJson, tryParseJson } from '../base/json.ts';
+import { equalJson, type JsonObject, tryParseJson } from '../base/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { LAST_APPLIED } from '../kube/well-known.ts';
 import { managersOf } from '../profiles/common/managers.ts';
 import { isAuthor } from '../profiles/standby/authors.ts';
-import { type Addition, additionsTo, pathText, withRemovals } from './additions.ts';
+import { MANIFEST_RULES } from '../profiles/standby/manifests.ts';
+import { type Addition, additionsTo, FOR_NEXT_APPLY, marked, pathText } from './additions.ts';
 import { type Found, isTooLargeToApply, labelOf, type Manifest, printedOf } from './manifests.ts';
 
 const MOST_PATHS = 5;
 
 /** What it takes, besides applying a manifest, to make an object that still exists as it was. */
-export interface WayBack extends Pick<Manifest, 'steps' | 'needsReplace'> {
+export interface WayBack extends Pick<Manifest, 'gained' | 'documents' | 'needsReplace'> {
   notes: string[];
 }
 
@@ -25,20 +26,26 @@ export function wayBack(manifest: Manifest, latest: Found | undefined): WayBack 
   const isFrozen = present.immutable && !equalJson({ ...present, metadata: {} }, { ...manifest.object, metadata: {} });
   if (isFrozen) return { notes: [`${label} is immutable at the recording's end. Delete it before you apply this`] };
 
+  // The same setting may have another path in each version.
+  if (present.apiVersion !== manifest.object.apiVersion) {
+    return {
+      notes: [`${label} is recorded as ${present.apiVersion} at the end, so a field that it has gained may stay`],
+    };
+  }
+
   const leftovers = leftByApply(manifest, present, latest.object);
   const kept = leftovers.filter((addition) => isControllers(addition, latest.object));
   const added = leftovers.filter((addition) => !kept.includes(addition));
-  const notes = kept.length > 0 ? [`${label} keeps ${listed(kept)}, which a controller has added since`] : [];
+  const notes =
+    kept.length > 0 ? [`${label} keeps ${listed(kept.map(pathText))}, which a controller has added since`] : [];
   if (added.length === 0) return { notes };
 
-  const isTooLarge = isTooLargeToApply({ ...withRemovals(manifest.object, added), metadata: manifest.object.metadata });
-  if (isTooLarge || added.some(({ is }) => is === 'ambiguous')) {
-    notes.push(`${label} has since changed in ${listed(added)}, which only "kubectl replace" can undo`);
-    return { notes, needsReplace: true };
-  }
-  const how = added.every(({ is }) => is === 'key') ? '' : '. That needs an apply without --server-side';
-  notes.push(`${label} has since gained ${listed(added)}, so it is printed in steps that remove that${how}`);
-  return { notes, steps: stepsToRemove(manifest.object, added) };
+  const gained = added.map(pathText);
+  // The first apply would freeze it, whatever it had left.
+  const freezes = manifest.object.immutable && added.some(({ path }) => path[0] !== 'metadata');
+  if (freezes || added.some(({ is }) => is === 'ambiguous')) return { notes, gained, needsReplace: true };
+  const documents = documentsToRemove(manifest, added);
+  return documents.some(isTooLargeToApply) ? { notes, gained, needsReplace: true } : { notes, gained, documents };
 }
 
 /** An apply removes by itself only what the last apply set. */
@@ -57,19 +64,26 @@ function isControllers({ path }: Addition, object: KubeObject): boolean {
 }
 
 /**
- * What to apply before the manifest itself, which leaves kubectl a clean record and drops any empty key. The object may be
- * gone by then, so the first step must be able to create it: a create ignores a null field, but may store a null key as
- * an empty string, and refuses `$patch`. Each step must also leave the object valid: a rival goes as the old value
- * comes back, and other fields not before the items, since an added container may mount an added volume.
+ * The last document is always the object as it was, and has a null only where that means "absent" to every reader.
+ * Those before it are steps. Each must be valid, and the first must be able to create the object, which may be gone.
  */
-function stepsToRemove(manifest: KubeObject, additions: Addition[]): KubeObject[] {
+function documentsToRemove({ resource, object }: Found, additions: Addition[]): KubeObject[] {
   const only = (...sorts: Addition['is'][]): Addition[] => additions.filter(({ is }) => sorts.includes(is));
-  const [items, nulls] = [only('item'), only('rival', 'field', 'key')];
-  const first = items.length > 0 ? only('rival') : only('rival', 'field');
-  const steps = [first, items.length > 0 && [...first, ...items], nulls.length > first.length && nulls];
-  return steps.flatMap((step) => (step ? withRemovals(manifest, step) : []));
+  // A step may hold a Pod template that never existed: the old one with an added item, or with an empty key.
+  const pause = only('item', 'key').some(({ path }) => path[0] === 'spec') && MANIFEST_RULES[resource.id]?.pause;
+  const asStep = (step: KubeObject): KubeObject =>
+    pause ? { ...step, spec: { ...(step.spec as JsonObject), ...pause } } : step;
+
+  if (only('item').length > 0) {
+    // A rival goes as the old value comes back. The rest goes in one write, since an added container may mount an added
+    // volume. The marks cannot come first, because a create refuses them.
+    const last = marked(object, only('rival'), null);
+    return [asStep(last), asStep(marked(last, only('item', 'field', 'key'), FOR_NEXT_APPLY)), last];
+  }
+  const last = marked(object, only('rival', 'field'), null);
+  return only('key').length > 0 ? [asStep(marked(last, only('key'), null)), last] : [last];
 }
 
-function listed(additions: Addition[]): string {
-  return additions.slice(0, MOST_PATHS).map(pathText).join(', ') + (additions.length > MOST_PATHS ? ' and more' : '');
+export function listed(paths: string[]): string {
+  return paths.slice(0, MOST_PATHS).join(', ') + (paths.length > MOST_PATHS ? ' and more' : '');
 }

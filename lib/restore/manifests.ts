@@ -27,8 +27,10 @@ export interface Found {
 }
 
 export interface Manifest extends Found {
-  /** Versions of it to apply first, which remove what the object has gained since. */
-  steps?: KubeObject[];
+  /** The paths of what the object has gained since, which applying `object` would leave. */
+  gained?: string[];
+  /** What to apply in the place of `object`, in this order, to remove those too. */
+  documents?: KubeObject[];
   /** It has gained something that only `kubectl replace` removes. */
   needsReplace?: true;
 }

@@ -1,17 +1,19 @@
 import type { Command } from 'commander';
 import { SyncError } from '../../base/errors.ts';
+import { keyOf } from '../../kube/objects.ts';
 import type { Choice } from '../../restore/choice.ts';
 import { exportCopies } from '../../restore/export-copies.ts';
 import { exportRecording } from '../../restore/export-recording.ts';
-import { type Export, labelOf } from '../../restore/manifests.ts';
+import { listed } from '../../restore/leftovers.ts';
+import { type Export, labelOf, type Manifest } from '../../restore/manifests.ts';
 import { iso } from '../../restore/reading.ts';
 import { openCluster, withOpened } from '../../run/connect.ts';
 import { exportCommand, parseChoice, timeIn, withArchive } from '../archive.ts';
 import { loadSync } from '../choose-syncs.ts';
 import { type SharedFlags, withSharedFlags } from '../flags.ts';
 import { MOMENT_HELP, parseMoment } from '../moment.ts';
-import { count, EXIT, exitWith, warn } from '../output.ts';
-import { printObjects } from '../print-objects.ts';
+import { count, EXIT, exitWith, printJson, warn } from '../output.ts';
+import { listOf, printDocuments } from '../print-objects.ts';
 
 interface ExportFlags extends SharedFlags {
   at?: string;
@@ -30,7 +32,7 @@ export function define(command: Command): void {
   withSharedFlags(command, {
     description:
       'Prints what existed at one time of a recording, or what a standby holds, as manifests for "kubectl apply -f -". ' +
-      'An object that has gained fields since is printed in steps that remove them. ' +
+      'The YAML also removes what an object has gained since, where need be in steps. --json has each object once, as it was. ' +
       'It prints all of it or nothing, and writes to no cluster. Only --copies reads a config or a cluster.',
     examples: [
       [
@@ -78,11 +80,9 @@ async function run(first: string | undefined, second: string | undefined, flags:
     replaces = [],
   } = await (flags.copies ? fromCopies(choice, flags) : fromRecording(first as string, choice, flags));
   if (manifests.length > 0) {
-    printObjects(
-      manifests.flatMap(({ steps = [], object }) => [...steps, object]),
-      flags,
-      new Map(manifests.flatMap(({ steps = [] }) => steps.map((step) => [step, STEP_COMMENT]))),
-    );
+    if (flags.json) printList(manifests);
+    else printWithSteps(manifests);
+    notes.push(...notesOnGains(manifests, flags));
     warn(...notes.map((note) => `note: ${note}`), `Exported ${count(manifests.length, 'object')} ${origin}.`);
     if (replaces.length > 0) warn('To undo what an apply cannot, run:', ...replaces);
     return;
@@ -94,6 +94,44 @@ async function run(first: string | undefined, second: string | undefined, flags:
     ...notes.filter((note) => !leftOut.some((each) => note.startsWith(labelOf(each)))).map((note) => `note: ${note}`),
   );
   exitWith(EXIT.notInStep);
+}
+
+function printList(manifests: Manifest[]): void {
+  const gained = manifests.flatMap(({ resource, object, gained: paths }) =>
+    paths ? { resource: resource.id, key: keyOf(object.metadata), paths } : [],
+  );
+  printJson({ ...listOf(manifests.map(({ object }) => object)), ...(gained.length > 0 && { gained }) });
+}
+
+function printWithSteps(manifests: Manifest[]): void {
+  printDocuments(
+    manifests.flatMap(({ object, documents = [object] }) =>
+      documents.map((each, index) => ({
+        object: each,
+        comment: index < documents.length - 1 ? STEP_COMMENT : undefined,
+      })),
+    ),
+  );
+}
+
+function notesOnGains(manifests: Manifest[], { json }: ExportFlags): string[] {
+  const notes = manifests.flatMap((manifest) => {
+    const [label, { gained, needsReplace }] = [labelOf(manifest), manifest];
+    if (!gained) return [];
+    return needsReplace
+      ? `${label} has since changed in ${listed(gained)}, which only "kubectl replace" can undo`
+      : `${label} has since gained ${listed(gained)}`;
+  });
+  const most = manifests.reduce((sofar, { documents = [] }) => Math.max(sofar, documents.length), 0);
+  if (most === 0) return notes;
+  if (json) return [...notes, 'applying this JSON may leave what was gained. The YAML removes it'];
+  notes.push('a plain "kubectl apply" of this removes what was gained. For --server-side or a script, use --json');
+  if (most > 1) {
+    notes.push(
+      'that takes steps, which repeat an object and which "kubectl diff" does not show. If the apply is cut short, run it again: a step may pause a rollout',
+    );
+  }
+  return notes;
 }
 
 function fromRecording(recording: string, choice: Choice, flags: ExportFlags): Promise<Result> {

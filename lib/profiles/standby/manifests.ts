@@ -1,4 +1,5 @@
 import type { V1ServiceSpec } from '@kubernetes/client-node';
+import type { JsonObject } from '../../base/json.ts';
 import type { KubeObject, Resource, Wire } from '../../kube/objects.ts';
 import { isCustom } from '../../kube/resource-names.ts';
 import { managersOf, wasChosen } from '../common/managers.ts';
@@ -17,13 +18,21 @@ export interface ManifestRule {
   isImplied?(source: KubeObject): boolean;
   /** For lists that kubectl merges otherwise than those of that name in other kinds. */
   mergeKeys?: Record<string, string | undefined>;
+  /** Fields of `spec` under which its controller rolls out no new Pod template. */
+  pause?: JsonObject;
 }
+
+const ON_DELETE = { updateStrategy: { type: 'OnDelete', rollingUpdate: null } };
 
 const serviceSpec = (service: KubeObject) => (service.spec ?? {}) as Wire<V1ServiceSpec>;
 
 export const MANIFEST_RULES: Record<string, ManifestRule> = {
   namespaces: { isImplied: ({ metadata }) => /^(default|kube-(system|public|node-lease))$/.test(metadata.name) },
   serviceaccounts: { isImplied: ({ metadata }) => metadata.name === 'default' },
+  'deployments.apps': { pause: { paused: true } },
+  'statefulsets.apps': { pause: ON_DELETE },
+  'daemonsets.apps': { pause: ON_DELETE },
+  'cronjobs.batch': { pause: { suspend: true } },
   'endpointslices.discovery.k8s.io': { mergeKeys: { ports: undefined } },
   services: {
     mergeKeys: { ports: 'port' },

@@ -132,7 +132,7 @@ test('says what kubectl apply will not put right', async () => {
     was('frozen', { data, immutable: true }),
     namespace('shop', { metadata: { deletionTimestamp: '2026-03-01T12:00:10Z' } }),
   ];
-  const { notes } = await exportOf(
+  const { notes, manifests } = await exportOf(
     [namespace('shop'), was('patched'), was('applied'), was('frozen')],
     { kinds: ['ns', 'cm'] },
     later,
@@ -140,7 +140,9 @@ test('says what kubectl apply will not put right', async () => {
   expect(notes.slice(1)).toEqual([
     expect.stringMatching(/^namespaces shop was still being deleted/),
     expect.stringMatching(/^configmaps shop\/frozen is immutable/),
-    expect.stringMatching(/^configmaps shop\/patched has since gained data.added, so it is printed in steps/),
+  ]);
+  expect(manifests.filter(({ gained }) => gained)).toMatchObject([
+    { object: { metadata: { name: 'patched' } }, gained: ['data.added'] },
   ]);
 });
 
@@ -148,20 +150,32 @@ test('finds list items that an apply would leave, and not those of a list that i
   const web = (name: string, container) =>
     deployment(`shop/${name}`, { spec: { template: { spec: { containers: [{ name: 'app', ...container }] } } } });
   const [env, args] = [(name) => ({ env: [{ name, value: '1' }] }), (...args) => ({ args })];
-  const { notes, manifests } = await exportOf(
-    [web('renamed', env('A')), web('longer', args('a'))],
-    { kinds: ['deploy'] },
-    [web('renamed', env('B')), web('longer', args('a', 'b'))],
-  );
-  expect(namesIn({ manifests: manifests.filter(({ steps }) => steps) })).toEqual(['Deployment renamed']);
-  expect(notes).toContainEqual(expect.stringContaining('gained spec.template.spec.containers[app].env[B], so'));
+  const { manifests } = await exportOf([web('renamed', env('A')), web('longer', args('a'))], { kinds: ['deploy'] }, [
+    web('renamed', env('B')),
+    web('longer', args('a', 'b')),
+  ]);
+  expect(manifests.map(({ gained }) => gained)).toEqual([undefined, ['spec.template.spec.containers[app].env[B]']]);
 });
 
 test('removes an added key from an object whose labels no longer match the selector', async () => {
   const version = (app: string, data) => configMap('shop/a', { data, metadata: { labels: { app } } });
   const labels = parseLabelSelector('app=web');
   const { manifests } = await exportOf([version('web', { a: '1' })], { labels }, [version('oops', { a: '1', b: '2' })]);
-  expect(manifests[0].steps.map(({ data }) => data)).toEqual([{ a: '1' }, { a: '1', b: null }]);
+  expect(manifests[0].documents.map(({ data }) => data)).toEqual([{ a: '1', b: null }, { a: '1' }]);
+});
+
+test('prints no step that would freeze an object half restored, or that mixes two versions of a kind', async () => {
+  const remade = configMap('shop/a', { data: { a: '1', b: '2' } });
+  const { manifests, notes } = await exportOf(
+    [configMap('shop/a', { data: { a: '1' }, immutable: true }), widget('shop/w', { spec: { size: 1 } })],
+    {},
+    [remade, widget('shop/w', { apiVersion: 'example.com/v2', spec: { scale: { size: 1 } } })],
+  );
+  expect(manifests.map(({ needsReplace, documents }) => [needsReplace, documents])).toEqual([
+    [true, undefined],
+    [undefined, undefined],
+  ]);
+  expect(notes).toContainEqual(expect.stringContaining('shop/w is recorded as example.com/v2'));
 });
 
 test('leaves in place what a controller has added since', async () => {
@@ -178,7 +192,7 @@ test('leaves in place what a controller has added since', async () => {
   });
   trimManagedFields(provisioned, { pinsOnly: false, isRedacted: false });
   const { manifests, notes } = await exportOf([widget('shop/db', { spec: { size: 1 } })], {}, [provisioned]);
-  expect(manifests).toEqual([expect.not.objectContaining({ steps: expect.anything() })]);
+  expect(manifests).toEqual([expect.not.objectContaining({ documents: expect.anything() })]);
   expect(notes).toContainEqual(expect.stringContaining('keeps spec.cloudId, which a controller has added'));
 });
 
@@ -191,7 +205,9 @@ test('asks for a replace where two items share a key, or the object is too large
     dns('gained', 'TCP', 'UDP'),
     dns('lost', 'TCP'),
   ]);
-  expect(manifests.map(({ needsReplace, steps }) => [needsReplace, steps])).toEqual(Array(3).fill([true, undefined]));
+  expect(manifests.map(({ needsReplace, documents }) => [needsReplace, documents])).toEqual(
+    Array(3).fill([true, undefined]),
+  );
 });
 
 test("another tool's snapshot includes a list that comes after the first changes", async () => {
