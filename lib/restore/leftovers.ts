@@ -35,9 +35,15 @@ export function wayBack(manifest: Manifest, latest: Found | undefined): WayBack 
 
   const leftovers = leftByApply(manifest, present, latest.object);
   const kept = leftovers.filter((addition) => isControllers(addition, latest.object));
-  const added = leftovers.filter((addition) => !kept.includes(addition));
+  const permanent = leftovers
+    .map(pathText)
+    .filter((path) => MANIFEST_RULES[manifest.resource.id]?.permanent?.includes(path));
+  const added = leftovers.filter((addition) => !kept.includes(addition) && !permanent.includes(pathText(addition)));
   const notes =
     kept.length > 0 ? [`${label} keeps ${listed(kept.map(pathText))}, which a controller has added since`] : [];
+  if (permanent.length > 0) {
+    notes.push(`${label} keeps ${listed(permanent)}, which no apply can change. To undo that, delete it first`);
+  }
   if (added.length === 0) return { notes };
 
   const gained = added.map(pathText);

@@ -20,6 +20,8 @@ export interface ManifestRule {
   mergeKeys?: Record<string, string | undefined>;
   /** Fields of `spec` under which its controller rolls out no new Pod template. */
   pause?: JsonObject;
+  /** Paths that stay for the object's life once they are set. */
+  permanent?: string[];
 }
 
 const ON_DELETE = { updateStrategy: { type: 'OnDelete', rollingUpdate: null } };
@@ -36,6 +38,7 @@ export const MANIFEST_RULES: Record<string, ManifestRule> = {
   'endpointslices.discovery.k8s.io': { mergeKeys: { ports: undefined } },
   services: {
     mergeKeys: { ports: 'port' },
+    permanent: ['spec.clusterIP', 'spec.clusterIPs'],
     keep(manifest, source) {
       if (wasChosen(source, 'spec', 'clusterIP')) serviceSpec(manifest).clusterIP = serviceSpec(source).clusterIP;
       if (wasChosen(source, 'spec', 'clusterIPs')) serviceSpec(manifest).clusterIPs = serviceSpec(source).clusterIPs;
@@ -48,6 +51,7 @@ export const MANIFEST_RULES: Record<string, ManifestRule> = {
     },
   },
   persistentvolumeclaims: {
+    permanent: ['spec.volumeName'],
     keep(manifest, source) {
       const isBoundByController =
         source.metadata.annotations?.['pv.kubernetes.io/bound-by-controller'] !== undefined ||

@@ -178,6 +178,16 @@ test('prints no step that would freeze an object half restored, or that mixes tw
   expect(notes).toContainEqual(expect.stringContaining('shop/w is recorded as example.com/v2'));
 });
 
+test('says that a Service which was made anew as headless stays so, and does not claim to remove that', async () => {
+  const headless = service('shop/web', {
+    metadata: { managedFields: [by('kubectl-create', { 'f:spec': { 'f:clusterIP': {} } })] },
+    spec: { clusterIP: 'None' },
+  });
+  const { manifests, notes } = await exportOf([service('shop/web')], {}, [headless]);
+  expect(manifests.map(({ gained }) => gained)).toEqual([undefined]);
+  expect(notes).toContainEqual(expect.stringContaining('keeps spec.clusterIP, which no apply can change'));
+});
+
 test('leaves in place what a controller has added since', async () => {
   const author = by('kubectl-create', { 'f:spec': { 'f:size': {} } });
   const provisioned = widget('shop/db', {
