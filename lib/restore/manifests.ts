@@ -1,12 +1,12 @@
 import { parseJson, stringifyJson } from '../base/json.ts';
 import { PREFIX } from '../copy/stamp.ts';
-import { type KubeObject, keyOf, type Resource } from '../kube/objects.ts';
+import { type KubeObject, keyOf, type ObjectName, type Resource } from '../kube/objects.ts';
 import { DEFINITIONS, LAST_APPLIED, NAMESPACES, SECRETS } from '../kube/well-known.ts';
 import { plainCopy } from '../plan/place.ts';
 import { isClusterMade } from '../profiles/common/cluster-made.ts';
-import { roomForNotes } from '../profiles/common/metadata.ts';
+import { controllerOf, roomForNotes } from '../profiles/common/metadata.ts';
 import { finalizersByPeople } from '../profiles/standby/authors.ts';
-import { leftToTarget, operatorOf } from '../profiles/standby/controller-made.ts';
+import { isTiedToWorkload, leftToTarget, operatorOf } from '../profiles/standby/controller-made.ts';
 import { isOfRelease } from '../profiles/standby/helm.ts';
 import { isFinished, withoutHolds } from '../profiles/standby/holds.ts';
 import { FIRST, LAST_GROUPS, MANIFEST_RULES } from '../profiles/standby/manifests.ts';
@@ -113,14 +113,29 @@ export interface Export {
   notes: string[];
 }
 
+/** What is tied to a workload is left out with it, as when an operator makes both. */
+function followingOwners(results: Array<Manifest | LeftOut>, found: Found[]): Array<Manifest | LeftOut> {
+  const idOf = (kind: string, name: ObjectName): string => `${kind} ${keyOf(name)}`;
+  const leftOut = new Set(results.flatMap((it) => ('reason' in it ? idOf(it.object.kind, it.object.metadata) : [])));
+  return found.map((each, at) => {
+    const { resource, object } = each;
+    const owner = isTiedToWorkload(resource.id, object) && controllerOf(object);
+    const goesToo = owner && leftOut.has(idOf(owner.kind, { namespace: object.metadata.namespace, name: owner.name }));
+    return goesToo
+      ? { ...each, reason: `it belongs to ${owner.kind} ${owner.name}` }
+      : (results[at] as Manifest | LeftOut);
+  });
+}
+
 /** `dying` has the namespaces that were being deleted: what was left in them is a part, and would pass for the whole. */
 export function exportOf(found: Found[], choice: Choice, dying = new Set<string>()): Export {
   const { name, namespace, kinds, labels } = choice.criteria;
-  const results = found.map((each): Manifest | LeftOut =>
+  const alone = found.map((each): Manifest | LeftOut =>
     dying.has(each.object.metadata.namespace ?? '')
       ? { ...each, reason: 'its namespace was being deleted' }
       : manifestOf(each, name !== undefined),
   );
+  const results = followingOwners(alone, found);
   const manifests = results.filter((each): each is Manifest => !('reason' in each)).sort(inOrder);
   choice.checkOneNamespace(manifests.map(({ object }) => object.metadata));
   const leftOut = results.filter((each) => 'reason' in each);

@@ -79,7 +79,8 @@ export function leftToTarget(resource: string, object: KubeObject, included = NO
   const isData = resource === 'persistentvolumeclaims' && isStatefulSetClaim(object);
   // Knative's webhooks, and those built like them, give their configuration an owner but never create it.
   const isInstalled = isPolicy(resource) && !operatorOf(resource, object);
-  if (owner && !isData && !isInstalled && !(included.ofOperators && operatorOf(resource, object))) {
+  const isMadeByOwner = owner && !isData && !isInstalled && !isTiedToWorkload(resource, object);
+  if (isMadeByOwner && !(included.ofOperators && operatorOf(resource, object))) {
     return `it is made by the controller of ${owner.kind} ${owner.name}`;
   }
   if (annotations?.[LEADER_LOCK] || madeWithoutOwner.get(resource)?.(object)) return 'a controller makes it';
