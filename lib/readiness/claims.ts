@@ -5,6 +5,7 @@ import { claimSpec, phaseOf, volumeSpec } from '../profiles/common/volumes.ts';
 import type { Finding } from './findings.ts';
 import type { Holdings } from './holdings.ts';
 import type { Inquiry } from './inquiry.ts';
+import { meets } from './node-match.ts';
 import type { SourceView } from './source-view.ts';
 
 const CLAIMS = 'persistentvolumeclaims';
@@ -27,13 +28,21 @@ export async function judgeClaims({ findings }: Inquiry, holdings: Holdings, sou
     claims.set(key, holdings.get(CLAIMS, key)?.object ?? claim);
   }
   if (claims.size === 0 || !(await holdings.read(STORAGE_CLASSES))) return;
-  for (const [key, claim] of claims) {
-    const fault = claim && (await faultOf(claim, holdings, source?.boundClaims.has(key) ?? true));
+  const taken = new Set<KubeObject>();
+  // Those that only some volumes suit choose first.
+  const isChoosy = (claim?: KubeObject): number => Number(Boolean(claim && claimSpec(claim).selector));
+  for (const [key, claim] of [...claims].sort(([, a], [, b]) => isChoosy(b) - isChoosy(a))) {
+    const fault = claim && (await faultOf(claim, holdings, source?.boundClaims.has(key) ?? true, taken));
     if (fault) findings.add({ severity: 'problem', resource: CLAIMS, key, ...fault });
   }
 }
 
-async function faultOf(claim: KubeObject, holdings: Holdings, isBoundInSource: boolean): Promise<Fault | undefined> {
+async function faultOf(
+  claim: KubeObject,
+  holdings: Holdings,
+  isBoundInSource: boolean,
+  taken: Set<KubeObject>,
+): Promise<Fault | undefined> {
   const { storageClassName: name, volumeName } = claimSpec(claim);
   if (phaseOf(claim) === 'Lost') {
     const remedy = 'restore the volume, or delete the claim in the target';
@@ -46,7 +55,7 @@ async function faultOf(claim: KubeObject, holdings: Holdings, isBoundInSource: b
   }
   const lacksData = await lacksDataSource(claim, holdings);
   // One that has no volume in the source either is no worse off in the target.
-  return lacksData ?? (isBoundInSource ? whyNoVolume(claim, holdings) : undefined);
+  return lacksData ?? (isBoundInSource ? whyNoVolume(claim, holdings, taken) : undefined);
 }
 
 async function lacksDataSource(claim: KubeObject, holdings: Holdings): Promise<Fault | undefined> {
@@ -61,23 +70,55 @@ async function lacksDataSource(claim: KubeObject, holdings: Holdings): Promise<F
   };
 }
 
-async function whyNoVolume(claim: KubeObject, holdings: Holdings): Promise<Fault | undefined> {
+/** Whether a volume that exists is left for a claim. It is then added to `taken`. */
+async function takesVolume(
+  claim: KubeObject,
+  className: string,
+  holdings: Holdings,
+  taken: Set<KubeObject>,
+): Promise<boolean> {
+  // That they cannot be listed is a finding already.
+  if (!(await holdings.read(VOLUMES))) return true;
+  const { matchLabels = {}, matchExpressions = [] } = claimSpec(claim).selector ?? {};
+  const terms = [
+    ...Object.entries(matchLabels).map(([key, value]) => ({ key, operator: 'In', values: [value] })),
+    ...matchExpressions,
+  ];
+  const isReserved = (volume: KubeObject): boolean => {
+    const { claimRef } = volumeSpec(volume);
+    return claimRef !== undefined && !claimRef.uid && keyOf(claimRef) === keyOf(claim.metadata);
+  };
+  const isFree = (volume: KubeObject): boolean => {
+    const { claimRef, storageClassName = '' } = volumeSpec(volume);
+    return (
+      !claimRef && !taken.has(volume) && storageClassName === className && meets(terms, volume.metadata.labels ?? {})
+    );
+  };
+  const volumes = holdings.bodiesOf(VOLUMES);
+  const volume = volumes.find(isReserved) ?? volumes.find(isFree);
+  if (volume) taken.add(volume);
+  return volume !== undefined;
+}
+
+async function whyNoVolume(claim: KubeObject, holdings: Holdings, taken: Set<KubeObject>): Promise<Fault | undefined> {
   const { storageClassName: name, selector } = claimSpec(claim);
   const itsClass = holdings
     .bodiesOf(STORAGE_CLASSES)
     .find((each) => (name === undefined ? isDefaultClass(STORAGE_CLASSES, each) : each.metadata.name === name));
   const remedy = `give the target a volume for it, or name ${VOLUMES} in "resources"`;
   if (!itsClass) {
+    if (await takesVolume(claim, '', holdings, taken)) return undefined;
     const cause = `it would get no volume: it names no class${name === '' ? '' : ', and the target has no default one'}`;
     return { cause, remedy: name === '' ? remedy : `give the target a default StorageClass, or ${remedy}` };
   }
   const className = itsClass.metadata.name;
   const { provisioner, volumeBindingMode } = itsClass as Partial<V1StorageClass>;
   if (provisioner === NO_PROVISIONER || selector) {
-    const isFree = (volume: KubeObject): boolean =>
-      volumeSpec(volume).storageClassName === className && !volumeSpec(volume).claimRef?.uid;
-    if (!(await holdings.read(VOLUMES)) || holdings.bodiesOf(VOLUMES).some(isFree)) return undefined;
-    return { cause: `it would get no volume: none is made for it, and none of the class ${className} is free`, remedy };
+    if (await takesVolume(claim, className, holdings, taken)) return undefined;
+    return {
+      cause: `it would get no volume: none is made for it, and none of the class ${className}${selector ? ' that its selector matches' : ''} is free`,
+      remedy,
+    };
   }
   const hasWaited = Date.now() - Date.parse(claim.metadata.creationTimestamp ?? '') > PROVISIONING_MS;
   if (volumeBindingMode !== 'Immediate' || !hasWaited) return undefined;
