@@ -88,8 +88,7 @@ export async function planSetup(
   const protectedNames = (sync.guard?.protect ?? []).filter((name) => name.split('.').length <= 2);
   for (const name of [...Object.keys(sync.keepFields), ...protectedNames]) resolve(name);
   checkStandbyNames({ sync, profile }, { source, target });
-  const mayChain = [...plan.planned, ...plan.awaiting].some(({ rule }) => rule.shelf);
-  const isChained = mayChain && 'hasShelf' in sides.source && sides.source.hasShelf;
+  const isChained = 'hasShelf' in sides.source && sides.source.hasShelf;
   // Plugins have no say in what is listed.
   const pipeline = await pipelineFor({ ...sync, plugins: [] }, connectLambda)(resolve);
   return {

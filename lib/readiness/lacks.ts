@@ -18,6 +18,7 @@ import type { Finding } from './findings.ts';
 import type { Holdings } from './holdings.ts';
 import { type Inquiry, LISTS_AT_ONCE, objectsOf, unlessUnreadable } from './inquiry.ts';
 import { compareShared } from './shared-objects.ts';
+import { shelvedInSource } from './source-shelf.ts';
 import { type Absence, SourceView } from './source-view.ts';
 import { workloadOf } from './workloads.ts';
 
@@ -28,6 +29,8 @@ export interface SourceSide {
   /** The resources that the sync copies. */
   copied: Judged[];
   uncopied: Resource[];
+  /** The ids of all that the source serves. */
+  served: Set<string>;
 }
 
 /** An absence, and how the owner is told of it. Without a severity, it counts only where a copy refers to the object. */
@@ -37,6 +40,12 @@ interface Lack extends Absence {
 
 /** An object's time is by the source's clock, and a sync's by its worker's. */
 const CLOCK_SLACK_MS = 5000;
+
+const UNSERVED = {
+  severity: 'problem',
+  state: "on the source's shelf, but cannot be copied, because the source does not serve the resource",
+  remedy: 'install its definition in the source',
+} as const;
 
 function unlessRefused(error: unknown): undefined {
   if (!(error instanceof Refusal)) throw error;
@@ -51,13 +60,17 @@ export async function surveySource(
 ): Promise<SourceView> {
   const survey = new Survey(inquiry, side, holdings, wanted);
   const uncopied = side.uncopied.map((source) => ({ source, rule: side.profile.rule(source), onlyIfNeeded: true }));
-  await inParallel([...side.copied, ...uncopied], LISTS_AT_ONCE, (each) => survey.read(each));
+  const all = [...side.copied, ...uncopied];
+  await survey.readShelf(all);
+  await inParallel(all, LISTS_AT_ONCE, (each) => survey.read(each));
   return survey.view;
 }
 
 class Survey {
   readonly view: SourceView;
   private readonly promotedMark: string;
+  /** By `idOf`. As for the sync, a shelved object hides a live one of its name. */
+  private readonly shelved = new Set<string>();
 
   constructor(
     private readonly inquiry: Inquiry,
@@ -67,6 +80,19 @@ class Survey {
   ) {
     this.view = new SourceView(holdings);
     this.promotedMark = partLabel(inquiry.sync.name);
+  }
+
+  async readShelf(all: Judged[]): Promise<void> {
+    const byId = new Map(all.map((judged) => [judged.source.id, judged]));
+    await unlessUnreadable(this.inquiry, { side: 'source', resource: SECRETS }, async () => {
+      for await (const { resource, object } of shelvedInSource(this.inquiry, this.side.source)) {
+        const [judged, key] = [byId.get(resource), keyOf(object.metadata)];
+        this.inquiry.remember();
+        this.shelved.add(idOf(resource, key));
+        if (judged) await this.visit(judged, object);
+        else if (!this.side.served.has(resource)) this.inquiry.findings.tally({ ...UNSERVED, resource, key });
+      }
+    });
   }
 
   async read(judged: Judged): Promise<void> {
@@ -84,7 +110,7 @@ class Survey {
       async () => {
         for (const scope of pipeline.scopes(resource, true)) {
           for await (const object of objectsOf(source, resource, { ...scope, metadataOnly, signal }))
-            await this.visit(judged, object);
+            if (!this.shelved.has(idOf(resource.id, keyOf(object.metadata)))) await this.visit(judged, object);
         }
       },
     );
@@ -212,7 +238,9 @@ class Survey {
     const hasOwner = owner && this.holdings.sourceUids.has(owner.uid);
     if (isTiedToWorkload(id, object)) {
       const why = `a ${owner?.kind} owns it, but would not make it again`;
-      return { why, remedy: `copy it with "standby.owned: [${id}]"`, severity: hasOwner ? 'problem' : undefined };
+      // A Job that has finished needs it no more.
+      const ownerRuns = owner && this.holdings.sourceUids.get(owner.uid)?.hasTemplate;
+      return { why, remedy: `copy it with "standby.owned: [${id}]"`, severity: ownerRuns ? 'problem' : undefined };
     }
     if (id === SECRETS && owner) {
       // An operator would make up a new password, which no replicated database knows.

@@ -66,7 +66,8 @@ export async function judgeStandby(inquiry: Inquiry, asked: Question & Clusters)
     const discoveries = { source: source.discovery, target: asked.discovery };
     const pipeline = await asked.pipeline((name) => resolveName(sync.name, discoveries, name));
     const uncopied = uncopiedResources({ sync, profile }, source.discovery.resources, copied);
-    const side = { source: source.cluster, profile, pipeline, copied, uncopied };
+    const served = new Set(source.discovery.resources.map(({ id }) => id));
+    const side = { source: source.cluster, profile, pipeline, copied, uncopied, served };
     const wanted = new Set(dangling.map(({ to }) => idOfRef(to)));
     view = await surveySource(inquiry, side, holdings, wanted).finally(() => pipeline.close());
     findings.checked.add('what the standby lacks');

@@ -18,6 +18,7 @@ import { problems } from '../harness.ts';
 import { object } from '../profiles/builders.ts';
 import { briskSync, erase } from '../profiles/support.ts';
 import { webhookConfiguration } from '../profiles/webhook.ts';
+import { check } from '../readiness/standby.ts';
 
 const { source, target } = await useClusters();
 const third = await useCluster('third');
@@ -235,4 +236,17 @@ test("a standby of a standby gets what is on the first one's shelf", async () =>
   await second.inStep();
   expect(await shelfOf(third)).toEqual({ 'far/kept': expect.objectContaining({ spec: { size: 2 } }) });
   expect(await third.list(ENTRIES)).toHaveLength(1);
+
+  const ofWidgets = async (keys: Json = {}) => (await check(second.with(keys))).filter((it) => it.includes(WIDGETS));
+  expect(await ofWidgets()).toEqual([]);
+  await source.create(widget('shop/late', { metadata: { labels: { tier: 'lab' } } }));
+  await first.inStep();
+  const lacks = (why: string) => expect.stringContaining(`${WIDGETS} shop/late: it is not in the standby (${why}`);
+  expect(await ofWidgets()).toEqual([lacks('not copied yet')]);
+  expect(await ofWidgets({ select: { labels: 'tier!=lab' } })).toEqual([lacks('left out by select.labels')]);
+  const narrow = second.with({ resources: ['namespaces'] });
+  expect(await check(narrow)).toContainEqual(expect.stringMatching(/^problem widgets.*does not name/));
+  expect((await narrow.cli('rbac', '--side', 'source', '--user', 'dr')).stdout).toContain(
+    'namespace: kube-syncer-shelf',
+  );
 });
