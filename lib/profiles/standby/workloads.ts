@@ -10,6 +10,7 @@ import { fixedSpecChanged, mergePodSpec, wasResized } from '../common/pod-update
 import { preparePod } from '../common/pods.ts';
 import type { KindRule } from '../types.ts';
 import { standbyJobRule } from './finished-jobs.ts';
+import { doWithoutWhatIsGone, runsAgain } from './finished-pods.ts';
 import { FINISHED, isFinished, isGated } from './holds.ts';
 import { namedAt, POD_NEEDS_RESOURCES, podNeeds } from './pod-needs.ts';
 import { stagedRule } from './staged.ts';
@@ -109,11 +110,15 @@ const neverRunning: Record<string, KindRule> = {
       if (isFinished(source) || hasPodEnded(source)) annotate(copy, FINISHED, 'true');
     },
     beforeCreate: preparePod,
+    afterRefusal: doWithoutWhatIsGone,
     obstacles: [limitRanges],
     merge: mergePodSpec,
     // A gate cannot be put back. A Pod that never started holds nothing.
     mustRecreate: (desired, live) =>
-      !(isGated(live) || hasPodEnded(live)) || fixedSpecChanged(desired, live) || wasResized(desired, live),
+      !(isGated(live) || hasPodEnded(live)) ||
+      runsAgain(desired, live) ||
+      fixedSpecChanged(desired, live) ||
+      wasResized(desired, live),
     recreatesFor: immutable('spec'),
   },
 };

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { readinessOf } from '../../../lib/run/readiness.ts';
 import {
   claim,
   configMap,
@@ -22,7 +23,7 @@ import {
   widget,
 } from '../../local/index.ts';
 import { syncBetween } from '../harness.ts';
-import { object } from '../profiles/builders.ts';
+import { completed, object } from '../profiles/builders.ts';
 import { webhookConfiguration } from '../profiles/webhook.ts';
 import { check, expectFindings, standby } from './standby.ts';
 
@@ -198,7 +199,8 @@ test("shelved objects are tried, their operators' Pods are counted, and no refus
   const podSet = await source.create(widget('shop/pod-set', ownedBy(database)));
   for (const [name, owner] of Object.entries({ 'database-1': database, 'database-2': podSet }))
     await source.create(pod(`shop/${name}`, { ...ownedBy(owner), spec: { containers: [container({ cpu: '9' })] } }));
-  await source.create(secret('shop/database-app', ownedBy(database)));
+  await source.createAll(secret('shop/database-app', ownedBy(database)), secret('shop/database-ca', ownedBy(database)));
+  await target.createAll(namespaceForPods('shop'), secret('shop/database-ca'));
   const sync = standby(source, target, { resources: ['default', 'widgets.example.com'] });
   await sync.inStep();
   const resourceRules = [
@@ -222,6 +224,7 @@ test("shelved objects are tried, their operators' Pods are counted, and no refus
     /^problem widgets.example.com shop\/database: the target would refuse its promotion: .* not \(hidden\) /,
     /^problem widgets.example.com shop\/rollout: it needs serviceaccounts shop\/gone/,
     /^note secrets shop\/database-app: .*the operator of a Widget makes it/,
+    /^note secrets shop\/database-ca: it is not copied, because the target has its own$/,
   );
   expect(await target.list('/apis/example.com/v1/widgets')).toEqual([]);
 });
@@ -309,6 +312,12 @@ test('a staged template, a live custom object and a promoted namespace are each 
     /^problem statefulsets.apps shop\/db: it has a staged template/,
     /^note widgets.example.com shop\/scaler: it is live in the target instead of shelved/,
   );
+  const adviceOn = async (standby: Json) => {
+    const { sync, state } = live.with({ standby, onConflict: 'adopt' });
+    return (await readinessOf(sync, { state })).findings.find(({ key }) => key === 'shop/scaler')?.remedy;
+  };
+  expect(await adviceOn({})).toMatch(/A delete in the target shelves it, but/);
+  expect(await adviceOn({ failback: { of: 'forward' } })).toMatch(/do not delete it$/);
 });
 
 test('a webhook that promotion would leave out is reported, and so is a held delete', async () => {
@@ -380,9 +389,13 @@ test('what is owned, but would be made again by nothing, is copied or reported',
     ...hook,
     metadata: { name: 'knative', ...ownedBy(shop).metadata },
   });
+  const db = await source.create(workload('StatefulSet', 'shop/db', { serviceName: 'db' }));
+  const done = await source.create(job('shop/done'));
+  await source.patchStatus(done, completed);
+  await source.createAll(service('shop/db', ownedBy(db)), service('shop/done', ownedBy(done)));
   const sync = standby(source, target, { readiness: { growsOnDemand: true } });
   await sync.inStep();
-  expect(await target.find(configMap('shop/conf'))).toBeDefined();
+  for (const needed of [configMap('shop/conf'), service('shop/db')]) expect(await target.find(needed)).toBeDefined();
   await expectFindings(
     sync,
     /^problem services shop\/flink: .*a Deployment owns it, but would not make it again/,
@@ -392,6 +405,37 @@ test('what is owned, but would be made again by nothing, is copied or reported',
   await whole.inStep();
   await expectFindings(whole);
   expect(await whole.diff()).toEqual([]);
+});
+
+test('a finished Pod is copied, and stays held, although its account and its class are gone', async () => {
+  const account = serviceAccount('shop/once');
+  const rank = object('scheduling.k8s.io/v1', 'PriorityClass', 'once', { value: 5 });
+  await source.createAll(namespaceForPods('shop'), account, rank);
+  const spec = { serviceAccountName: 'once', priorityClassName: 'once' };
+  // With a token's volume, whose name is random, no two Pods would have the same spec.
+  const run = (name: string) =>
+    eventually(() => source.create(pod(`shop/${name}`, { spec: { ...spec, automountServiceAccountToken: false } })));
+  const [done, again] = await Promise.all([run('done'), run('again')]);
+  for (const each of [done, again]) await source.patchStatus(each, { phase: 'Succeeded' });
+  await Promise.all([source.delete(account), source.delete(rank)]);
+  const sync = standby(source, target);
+  await sync.inStep();
+  await expectFindings(sync);
+  const { uid } = (await target.get(done)).metadata;
+  expect(await target.find(account)).toBeUndefined();
+
+  await source.delete(again);
+  await source.createAll(account, rank);
+  await run('again');
+  await source.patch(done, { metadata: { labels: { seen: 'yes' } } });
+  await sync.inStep();
+  expect(await sync.diff()).toEqual([]);
+  expect((await sync.cli('promote', '--yes')).code).toBe(0);
+  expect(await target.get(done)).toMatchObject({
+    metadata: { uid, labels: { seen: 'yes' } },
+    spec: { schedulingGates: [{ name: 'kube-syncer/standby' }] },
+  });
+  expect((await target.get(again)).spec).toMatchObject(spec);
 });
 
 test('Pods that would get no volume or no Node are found, also where nothing is asked for', async () => {
