@@ -43,6 +43,9 @@ export async function onTime(
   if (!copy || !stamp) return untimed(tools, job, goOn(read));
 
   const present = source && (source.metadata.uid ?? '') === stamp.uid ? source : undefined;
+  // With its object gone, nothing tells whether a new selection would still take it.
+  const isOfOldSelection = stamp.maker?.selection !== tools.ownership.maker.selection;
+  if (!source && isOfOldSelection && channel.lists.unfinished?.newConfig) return untimed(tools, job, goOn(read));
   const running = present && !timing.hasEnded(present) ? present : undefined;
   const ended = running ? undefined : (present ?? lastBodyOf(job, copy));
   const isLost = !live || isGoing(live.metadata) || (!stamp.adopted && isStranded(job, live.metadata.uid));

@@ -160,7 +160,7 @@ function requireWholeTime(
   }
   // Jobs that ran too long only add load, which flatters the candidate where the reference has more of them.
   const isFlattered = thresholds.some(isRelative) && reference.runTimes.overran > runTimes.overran;
-  const skewed = runTimes.cutShort > 0 ? candidate : isFlattered && reference;
+  const skewed = runTimes.cutShort + runTimes.hurried > 0 ? candidate : isFlattered && reference;
   if (skewed)
     throw noVerdict(
       runTimeFaults(skewed).join('; '),

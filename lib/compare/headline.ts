@@ -21,8 +21,10 @@ export function headlineOf(report: Report): string {
   if (candidate.runTimes.cutShort > 0)
     return `${name} ran ${counted(candidate.runTimes.cutShort, 'job')} for less time than the source did, ${partial}`;
   const share = `${figure(present)} of ${counted(present + gone.pods, 'Pod')}`;
-  if (gone.pods > MOST_GONE * (present + gone.pods))
-    return `Only ${share} are still there, so this instant does not show what the load needs; "kube-syncer simulate" does.`;
+  if (gone.pods > MOST_GONE * (present + gone.pods)) {
+    const left = present === 0 ? 'Every Pod has finished or left' : `Only ${share} are still there`;
+    return `${left}, so this instant does not show what the load needs; "kube-syncer simulate" does.`;
+  }
 
   const pods =
     more < 0

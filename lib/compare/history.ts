@@ -2,7 +2,7 @@ import type { Cluster, Position } from '../kube/api.ts';
 import type { Key } from '../kube/objects.ts';
 import { identityOf } from '../plan/identity.ts';
 import type { Departures } from '../profiles/simulator/departures.ts';
-import { Bookmark } from '../record/bookmark.ts';
+import { Bookmark, type Place } from '../record/bookmark.ts';
 import { readSourceNodes, replayStore } from '../record/replay-state.ts';
 import type { Checkpoint } from '../state/records.ts';
 import type { Store } from '../state/store.ts';
@@ -38,10 +38,15 @@ export async function readHistory(store: Store, sync: string, target: Cluster): 
   const [history, place] = [historyIn(replayed), await new Bookmark(replays, sync).read()];
   return {
     ...history,
-    behind: history.behind ?? (place?.unfinished ? 'its replay has not reached the end' : undefined),
+    behind: history.behind ?? shortfallOf(place),
     isReplay: true,
     sourceNodes: new Map(nodes.map((it) => [it.metadata.name, nodeFacts(it)])),
   };
+}
+
+function shortfallOf(place: Place | undefined): string | undefined {
+  if (place?.unfinished) return 'its replay has not reached the end';
+  return place?.inexact ? 'its replay was killed on the way, and only "replay --restart" counts every Pod' : undefined;
 }
 
 function historyIn({ resources: { pods }, baseline, stopped, error }: Checkpoint): History {

@@ -4,7 +4,7 @@ import type { KubeObject, Ref } from '../kube/objects.ts';
 export interface Run {
   from: number;
   to: number;
-  /** When it came before a scheduler. Set where the clock waits for the target's, so that a wait on it is true. */
+  /** When it came before a scheduler. Only a replay knows that. */
   arrival?: number;
 }
 
@@ -13,6 +13,8 @@ export interface Foresight {
   now(): number;
   /** When the job with this UID runs in the source. Undefined for any other object. */
   runOf(uid: string): Run | undefined;
+  /** The clock runs faster than the scheduler's and does not wait for it, so a wait on it may be mere lag. */
+  isHurried: boolean;
   /** Nothing more will happen, so a copy that still waits would wait for ever. */
   isOver(): boolean;
 }

@@ -14,6 +14,11 @@ const placeSchema = z.looseObject({
   time: z.number(),
   /** It has yet to reach the recording's end, or `--until`. */
   unfinished: z.boolean().optional(),
+  /**
+   * Set while it plays, and for good after a kill. The events up to the place are then applied as one step, and the sums
+   * since the last checkpoint are lost, so Pods may have come and gone uncounted.
+   */
+  inexact: z.boolean().optional(),
   /** The recording's clock, which goes on past the last event while delayed jobs run. */
   now: z.number().optional(),
 });

@@ -100,8 +100,7 @@ export class Feeder {
         if (this.signal.aborted) return;
         if (effect !== 'none' || !this.#settler || !this.#unsettled) played.now = Math.max(played.now, step.at);
         this.#inFlight.add(entry, effect);
-        if (effect !== 'none')
-          this.#unsettled = { roomChanged: effect === 'room' || this.#unsettled?.roomChanged === true, at: played.now };
+        if (effect !== 'none') this.#unsettled = { roomChanged: this.#hasRoomChanged(step), at: played.now };
         if (entry) {
           source.play(entry);
           this.options.backlog.add(keyOf(entry.resource.metadata));
@@ -129,9 +128,10 @@ export class Feeder {
 
   /** False where it has only slept part of the way. */
   async #hasReached(at: number): Promise<boolean> {
-    const { clock, speed, played } = this.options;
+    const { timeline, clock, speed, played } = this.options;
     const wait = this.#origin + at / speed - clock.now();
-    if (wait < 1) return true;
+    // The pace is that of the events. Delayed jobs may run for hours after the last, and only the scheduler is waited for then.
+    if (wait < 1 || !timeline.next) return true;
     await clock.sleep(Math.min(wait, STEP_MS), this.signal);
     if (!this.#settler) played.now = Math.max(played.now, Math.min(at, (clock.now() - this.#origin) * speed));
     return false;
@@ -149,6 +149,13 @@ export class Feeder {
     }
     if (this.#inFlight.mustWait(entry, effect)) await this.#applied();
     else if (backlog.isFull) await backlog.room(this.#idle);
+  }
+
+  /** Since the scheduler last settled, this step included. A Pod that still waited then had no room to give up. */
+  #hasRoomChanged({ effect, entry }: Step): boolean {
+    if (this.#unsettled) return this.#unsettled.roomChanged || effect === 'room';
+    const wasWaiting = entry?.resource.kind === 'Pod' && this.#settler?.isWaiting(keyOf(entry.resource.metadata));
+    return effect === 'room' && !wasWaiting;
   }
 
   /** The usual ways. Other changes can free room too, but most do not, and lining up for each would be slow. */

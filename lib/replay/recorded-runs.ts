@@ -1,11 +1,10 @@
-import { Readable } from 'node:stream';
-import { buffer } from 'node:stream/consumers';
 import { SyncError } from '../base/errors.ts';
 import { type Key, keyOf } from '../kube/objects.ts';
 import { isFinished, podSpec } from '../profiles/common/pod-types.ts';
-import { isJob } from '../profiles/simulator/endings.ts';
+import { isJob, mayShowJob } from '../profiles/simulator/endings.ts';
 import { runStartOf } from '../profiles/simulator/recorded-run.ts';
 import type { Run } from '../profiles/timing.ts';
+import { readLines } from '../record/lines.ts';
 import type { Recording } from '../record/reader.ts';
 import { kindIdOf } from '../sources/catalog.ts';
 import { type Entry, Timeline } from './timeline.ts';
@@ -24,12 +23,15 @@ interface Life {
   hasEnded: boolean;
 }
 
-/** A pipe, which has no size, can be read only once, so its bytes are kept. */
-export async function rereadable(recording: Recording): Promise<Recording> {
-  const [part, ...others] = recording.parts;
-  if (!part || part.size > 0 || others.length > 0) return recording;
-  const bytes = await buffer(part.open());
-  return { ...recording, parts: [{ name: part.name, size: bytes.length, open: () => Readable.from([bytes]) }] };
+/** Takes a fifth of the time of reading the events. */
+async function mayHoldJobs({ parts }: Recording, signal?: AbortSignal): Promise<boolean> {
+  for (const part of parts) {
+    for await (const { lines } of readLines(part.open(), part.name)) {
+      signal?.throwIfAborted();
+      if (lines.some(({ text }) => mayShowJob(text))) return true;
+    }
+  }
+  return false;
 }
 
 /** Reads a recording ahead of its replay, to learn when each job runs. What ran before `start` is left out. */
@@ -39,6 +41,8 @@ export async function readRuns(
   signal?: AbortSignal,
 ): Promise<RecordedRuns> {
   const runs: RecordedRuns = new Map();
+  // With an `until`, the events are read only a little past it. That reading also deals with any error.
+  if (!Number.isFinite(until) && !(await mayHoldJobs(recording, signal).catch(() => true))) return runs;
   const lives = new Map<Key, Life>();
   const end = (life: Life, at: number): void => {
     if (!life.hasEnded && life.isJob && life.from !== undefined && at > start)

@@ -9,7 +9,7 @@ import { syncWindow } from '../engine/window.ts';
 import type { Cluster } from '../kube/api.ts';
 import type { ConnectLambda } from '../plugins/protocol.ts';
 import { profileFor } from '../profiles/index.ts';
-import { keepsRunTimes, runTimes } from '../profiles/simulator/run-times.ts';
+import { firstArrivalOf, keepsRunTimes, runTimes } from '../profiles/simulator/run-times.ts';
 import type { Foresight } from '../profiles/timing.ts';
 import { findKey } from '../record/anonymize/key.ts';
 import { withoutApplied } from '../record/applied.ts';
@@ -24,9 +24,11 @@ import type { Store } from '../state/store.ts';
 import { readCheckpoint } from '../state/sync-state.ts';
 import { Backlog } from './backlog.ts';
 import { Feeder, type Played } from './feeder.ts';
-import { readRuns, rereadable } from './recorded-runs.ts';
+import { isPipe, spooled } from './pipe.ts';
+import { readRuns } from './recorded-runs.ts';
 import { keepingLeftOut, RecordingSource } from './recording-source.ts';
 import { holdsReplay, removeCopies } from './restart.ts';
+import { checkResumable, fastForward, iso, needsRestart } from './resume.ts';
 import { Settler } from './settler.ts';
 import { Timeline } from './timeline.ts';
 
@@ -67,12 +69,16 @@ export interface ReplayResult extends ReplayProgress, Pick<WindowResult, 'counts
 /** Plays a recording into a target through the engine, going on from where an earlier replay stopped. */
 export async function replay(options: ReplayOptions): Promise<ReplayResult> {
   const note = (text: string): void => options.onEvent?.({ type: 'note', text });
-  const recording = keepsRunTimes(options.sync) ? await rereadable(options.recording) : options.recording;
-  const timeline = await Timeline.open(recording, { onWarning: note });
+  const onPipe = (): void => note('a pipe is played only once it has ended, since its jobs must be known beforehand');
+  const mustSpool = keepsRunTimes(options.sync) && isPipe(options.recording);
+  const recording = mustSpool ? await spooled(options.recording, onPipe, options.signal) : options.recording;
+  let timeline: Timeline | undefined;
   try {
+    timeline = await Timeline.open(recording, { onWarning: note });
     return await play({ ...options, recording }, timeline, note);
   } finally {
-    await timeline.close();
+    await timeline?.close();
+    if (mustSpool) recording.close();
   }
 }
 
@@ -128,10 +134,8 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
   played.now = Math.max(played.time, place.from ?? 0, resumed?.now ?? 0);
   const foresight: Foresight = {
     now: () => played.now,
-    runOf(uid) {
-      const run = source.runOf(uid);
-      return run && !options.settle ? { ...run, arrival: undefined } : run;
-    },
+    runOf: (uid) => source.runOf(uid),
+    isHurried: options.speed > 1 && !options.settle,
     isOver: () => played.isOver,
   };
 
@@ -144,9 +148,10 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
   } else if (!earlier && (await holdsReplay({ ...window, signal }))) {
     throw needsRestart(recording.name, `the target holds a replay that the state in ${store.location} does not know`);
   }
-  const save = ({ index, time, now }: Omit<Played, 'isOver'>, unfinished = true): Promise<void> =>
-    bookmark.write({ ...place, index, time: Math.min(time, until), now, unfinished });
-  await save(played);
+  const save = ({ index, time, now }: Omit<Played, 'isOver'>, flags: Partial<Place>): Promise<void> =>
+    bookmark.write({ ...place, index, time: Math.min(time, until), now, unfinished: true, ...flags });
+  await save(played, {});
+  if (resumed?.inexact) note('this replay was once killed, so "compare --fail-on" gives no pass until a --restart');
   const progress = (): ReplayProgress => ({
     events: played.index,
     time: played.time,
@@ -158,7 +163,17 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
   const { speed, settle: settles = false } = options;
   const { namespaceMap } = sync;
   const isUnnoted = keepsRunTimes(sync) ? runTimes(foresight).hasJustStarted : () => false;
-  const settler = new Settler({ target, namespaceMap, clock, notesWaits: settles, isUnnoted, onNote: note });
+  const over = new AbortController();
+  const settler = new Settler({
+    target,
+    namespaceMap,
+    clock,
+    notesWaits: settles,
+    isUnnoted,
+    arrivalOf: (copy) => firstArrivalOf(copy, foresight),
+    engineSignal: over.signal,
+    onNote: note,
+  });
   let isSettling = settles;
   const startSettler = async (): Promise<Settler> => {
     isSettling = true;
@@ -166,9 +181,10 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
     return settler;
   };
   const backlog = new Backlog(() => slotsFor(sync, target));
-  const over = new AbortController();
-  const unsubscribe = onAbort(signal, () => over.abort());
   let feeding: Promise<boolean> | undefined;
+  // An interrupt stops the feeder first, whose end stops the engine, so that a copy which is being made anew comes back.
+  const stopFeeding = signal ? AbortSignal.any([signal, over.signal]) : over.signal;
+  const unsubscribe = onAbort(signal, () => feeding ?? over.abort());
   const onEvent = (event: SyncEvent): void => {
     if (event.type === 'outcome') {
       if (isSettling) settler.observe(event.outcome);
@@ -176,8 +192,12 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
     }
     options.onEvent?.(event);
     if (event.type !== 'started') return;
-    const parts = { timeline, source, speed, until, settles, startSettler, backlog, clock, played, save };
-    feeding = new Feeder(parts, event.control, over.signal).run();
+    const parts = { timeline, source, speed, until, settles, startSettler, backlog, clock, played };
+    feeding = new Feeder(
+      { ...parts, save: (ahead) => save(ahead, { inexact: true }) },
+      event.control,
+      stopFeeding,
+    ).run();
     feeding.catch(() => {}).finally(() => over.abort());
   };
   let result: WindowResult;
@@ -189,7 +209,7 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
     source.close();
     const reachedEnd = await feeding?.catch(() => false);
     // Without this the saved place is only a little ahead, so a failure here loses nothing that matters more.
-    if (feeding) await save(played, !reachedEnd).catch(() => {});
+    if (feeding) await save(played, { unfinished: !reachedEnd }).catch(() => {});
   }
   if (result.ended === 'busy') throw anotherReplay(sync.name);
   // A stop's first sentence is its cause. The rest names commands that do not reach a replay's state.
@@ -210,43 +230,4 @@ async function play(options: ReplayOptions, timeline: Timeline, note: (text: str
   if (complete && unread.length > 0)
     note(`the recording also holds ${unread.join(', ')}. To play them, name them in \`resources\``);
   return { ...progress(), complete, counts: result.counts, status: result.status };
-}
-
-const iso = (time: number): string => new Date(time).toISOString();
-
-function checkResumable(
-  earlier: Place,
-  wanted: { recording: string; from?: number; until: number },
-  object: string,
-): void {
-  // With --from, a recording by segments is read from a later snapshot, and so looks like another.
-  const unlessFrom =
-    wanted.from === undefined && earlier.from ? `, or one that resumes with --from ${iso(earlier.from)}` : '';
-  const reached = Math.max(earlier.time, earlier.now ?? 0);
-  const cause =
-    (earlier.recording !== wanted.recording && `the target holds the replay of another recording${unlessFrom}`) ||
-    (wanted.from !== undefined &&
-      wanted.from !== earlier.from &&
-      'the replay in the target began at another time than --from') ||
-    (reached > wanted.until && `the replay in the target is already at ${iso(reached)}, past --until`);
-  if (cause) throw needsRestart(object, cause);
-}
-
-function needsRestart(object: string, cause: string): SyncError {
-  return new SyncError({ object, cause, remedy: 'pass --restart, which first deletes the copies that it made' });
-}
-
-/** Builds the state that the engine's first list sees: the snapshot, and all up to `from` or the saved place. */
-async function fastForward(timeline: Timeline, source: RecordingSource, place: Place, signal?: AbortSignal) {
-  const played: Played = { index: 0, time: timeline.first.at, now: 0, isOver: false };
-  for (let entry = timeline.next; entry; entry = timeline.next) {
-    const isPast =
-      (entry.index <= place.index && entry.at <= place.time) || entry.at <= (place.from ?? Number.NEGATIVE_INFINITY);
-    if (!entry.inSnapshot && !isPast) break;
-    signal?.throwIfAborted();
-    source.play(entry);
-    Object.assign(played, { index: entry.index, time: entry.at });
-    await timeline.advance();
-  }
-  return played;
 }

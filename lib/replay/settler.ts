@@ -19,8 +19,8 @@ export const PATIENCE_MS = 10_000;
 /** A scheduler that turns a Pod away again writes nothing, so its retry can only be given time. */
 const RETRY_MS = { first: 50, each: 2 };
 const READS_AT_ONCE = 16;
-/** Each Pod in line costs a delete and a create, every time that room is freed. */
-const LONGEST_LINE = 32;
+/** Each Pod in line costs a delete and a create, every time that room is freed. From this many on, that is felt. */
+const LONG_LINE = 32;
 
 export interface SettlerOptions {
   target: Cluster;
@@ -30,19 +30,22 @@ export interface SettlerOptions {
   notesWaits: boolean;
   /** True for a bound copy whose start the engine has yet to note. The clock must stand still for that. */
   isUnnoted(copy: KubeObject): boolean;
+  /** When a job that has yet to run came before the scheduler, on the recording's clock. */
+  arrivalOf(copy: KubeObject): number | undefined;
+  /** Aborted once the engine brings back no more copies. */
+  engineSignal: AbortSignal;
   onNote(text: string): void;
 }
 
 /** Waits for the target's scheduler to give its verdict on each Pod that was handed to it. */
 export class Settler {
   private readonly undecided = new Set<Key>();
-  /** In the order in which they began to wait. */
   private readonly turnedAway = new Map<Key, Waiting>();
   /** Copies that were deleted here, until the engine has brought them back. */
   private readonly renewing = new Set<Key>();
   private readonly answering = new Set<string>();
   private readonly absent = new Set<string>();
-  private wasLineTooLong = false;
+  private wasLineLong = false;
   /** The recording's clock. */
   private now = 0;
 
@@ -50,7 +53,6 @@ export class Settler {
 
   /** Takes over the Pods that an earlier run left waiting. None has waited since before `start`. */
   async resume(source: Source, start: number, signal?: AbortSignal): Promise<void> {
-    const waiting: [Key, Waiting][] = [];
     for await (const copy of listObjects(this.options.target, POD_RESOURCE, {
       fieldSelector: 'spec.nodeName=',
       signal,
@@ -60,9 +62,9 @@ export class Settler {
       this.undecided.add(key);
       if (!isTurnedAway(copy)) continue;
       const born = Date.parse((await source.get(POD_RESOURCE, nameOf(key)))?.metadata.creationTimestamp ?? '');
-      waiting.push([key, waitingOf(copy, Math.max(start, born || (owedRunOf(copy)?.from ?? 0)))]);
+      const since = this.options.arrivalOf(copy) ?? Math.max(start, born || (owedRunOf(copy)?.from ?? 0));
+      this.turnedAway.set(key, waitingOf(copy, since));
     }
-    for (const entry of waiting.sort(([, a], [, b]) => a.since - b.since)) this.turnedAway.set(...entry);
   }
 
   observe({ resource, key, result }: Outcome): void {
@@ -106,16 +108,14 @@ export class Settler {
    */
   async lineUp(applied: () => Promise<void>, signal: AbortSignal): Promise<void> {
     const line = this.inLine();
-    if (line.length <= LONGEST_LINE) {
-      for (const key of line.length > 1 ? line : []) await this.renew(key, signal);
-      await this.awaitVerdicts(applied, signal);
-    } else if (!this.wasLineTooLong) {
-      this.wasLineTooLong = true;
+    if (line.length > LONG_LINE && !this.wasLineLong) {
+      this.wasLineLong = true;
       this.options.onNote(
-        `more than ${LONGEST_LINE} Pods wait at once, so the scheduler's backoff may let younger ones go first. ` +
-          '"kube-syncer simulate" keeps their order',
+        `more than ${LONG_LINE} Pods wait at once, and keeping their order is slow. "kube-syncer simulate" is faster`,
       );
     }
+    for (const key of line.length > 1 ? line : []) if (!signal.aborted) await this.renew(key, signal);
+    await this.awaitVerdicts(applied, signal);
   }
 
   isWaiting(key: Key): boolean {
@@ -124,7 +124,9 @@ export class Settler {
 
   /** By priority, and then by how long they have waited. */
   private inLine(): Key[] {
-    return [...this.turnedAway].sort(([, a], [, b]) => b.priority - a.priority).map(([key]) => key);
+    return [...this.turnedAway]
+      .sort(([, a], [, b]) => b.priority - a.priority || a.since - b.since)
+      .map(([key]) => key);
   }
 
   private async askAgain(key: Key, applied: () => Promise<void>, signal: AbortSignal): Promise<void> {
@@ -134,7 +136,7 @@ export class Settler {
 
   /** A new copy has no backoff, and gets a verdict that can be waited for. It returns once the engine has brought the copy back. */
   private async renew(key: Key, signal: AbortSignal): Promise<void> {
-    const { target, clock } = this.options;
+    const { target, clock, engineSignal } = this.options;
     this.undecided.add(key);
     await unlessPassing(signal, async () => {
       const pod = await target.get(POD_RESOURCE, this.placeOf(key), { signal });
@@ -143,7 +145,9 @@ export class Settler {
       if (owedRunOf(pod) && podDependents(pod).length > 0) return;
       const { uid, resourceVersion } = pod.metadata;
       this.renewing.add(key);
-      const deleting = target.delete(POD_RESOURCE, pod.metadata, { preconditions: { uid, resourceVersion }, signal });
+      // An interrupt waits from here on, since the copy is all that is left of a job that has ended in the source.
+      const preconditions = { uid, resourceVersion };
+      const deleting = target.delete(POD_RESOURCE, pod.metadata, { preconditions, signal: engineSignal });
       if (
         await unlessCode(
           deleting.then(() => true),
@@ -152,7 +156,8 @@ export class Settler {
         )
       ) {
         const patientUntil = clock.now() + PATIENCE_MS;
-        while (this.renewing.has(key) && clock.now() < patientUntil && !signal.aborted) await clock.sleep(1, signal);
+        while (this.renewing.has(key) && clock.now() < patientUntil && !engineSignal.aborted)
+          await clock.sleep(1, engineSignal);
       }
     });
     this.renewing.delete(key);
@@ -180,7 +185,7 @@ export class Settler {
       if (name === '' || this.answering.has(name)) continue;
       this.absent.add(name);
       this.options.onNote(
-        `no scheduler named ${name} has answered in ${PATIENCE_MS / 1000} s, so --settle waits for it no more`,
+        `no scheduler named ${name} has answered in ${PATIENCE_MS / 1000} s, so the replay waits for it no more`,
       );
     }
   }
@@ -193,10 +198,11 @@ export class Settler {
     await unlessPassing(signal, async () => {
       const pod = await this.options.target.get(POD_RESOURCE, this.placeOf(key), { signal });
       if (pod && this.options.isUnnoted(pod)) return;
-      const since = this.turnedAway.get(key)?.since ?? this.now;
-      if (pod && podSpec(pod).nodeName) await this.noteWait(pod, (this.now - since) / 1000, signal);
+      const since = this.turnedAway.get(key)?.since;
+      if (pod && podSpec(pod).nodeName) await this.noteWait(pod, (this.now - (since ?? this.now)) / 1000, signal);
       scheduler = pod && this.awaited(pod);
-      if (pod && isTurnedAway(pod)) this.turnedAway.set(key, waitingOf(pod, since));
+      if (pod && isTurnedAway(pod))
+        this.turnedAway.set(key, waitingOf(pod, since ?? this.options.arrivalOf(pod) ?? this.now));
       else if (scheduler === undefined) this.turnedAway.delete(key);
     });
     if (scheduler !== undefined) this.undecided.add(key);

@@ -76,6 +76,8 @@ test('holds no more memory after 10,000 Pods have come, changed and gone than af
   const [live, total] = [100, 10_000];
   const heap: number[] = [];
   async function* open() {
+    // Without a job, the events would not be read ahead.
+    yield Buffer.from(recordingOf([[0, 'Add', pod('job', { spec: { restartPolicy: 'Never' } })]]));
     for (let first = 0; first <= total; first += live) {
       if (first === 2000 || first === total) {
         collectGarbage();

@@ -1,8 +1,22 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { syncBetween } from '../cluster/harness.ts';
 import { jobLife, podsIn, recordingOf, START, saved, succeeds } from '../cluster/record/helpers.ts';
 import { createBound, nodeOf, noteOn, podOfSize, soon } from '../cluster/simulator/syncs.ts';
-import { claim, type Json, namespaceForPods, node, startCli, tempDir, useClusters, volume } from '../local/index.ts';
+import {
+  claim,
+  type Json,
+  namespaceForPods,
+  node,
+  runCli,
+  startCli,
+  tempDir,
+  useClusters,
+  volume,
+} from '../local/index.ts';
 
 const { source, target } = await useClusters();
 
@@ -22,7 +36,11 @@ async function setUp(...names: string[]) {
     await sync.inStep();
     await soon(async () => (await target.get(job(name))).status.conditions?.length > 0);
   };
-  for (const name of names) await submit(name);
+  for (const name of names) {
+    await submit(name);
+    // Its first verdict may be from before the scheduler knew of the Node.
+    await nodeOf(target, job(names[0]));
+  }
   const compare = async () => JSON.parse((await sync.cli('compare', '--json')).stdout);
   return { sync, compare, submit };
 }
@@ -113,7 +131,21 @@ test('a delayed job keeps its Namespace, comes back when it is lost, and is repo
   expect(await compare()).toMatchObject({ candidate: { displaced: 1, runTimes: { cutShort: 0, overran: 1 } } });
 });
 
-const SETTLED = ['--target', target.kubeconfig, '--speed', 'max', '--settle'];
+test.each([{ labels: 'team=other' }, { namespaces: ['other'] }])(
+  'a delayed job that the source has deleted goes when the selection becomes %j',
+  async (select) => {
+    const { sync } = await setUp('a', 'b');
+    await finish('b', HOUR_MS);
+    await source.delete(job('b'));
+    await sync.inStep();
+    expect(await places()).toContain('b undefined Pending');
+    await sync.with({ select }).inStep();
+    expect(await places()).toEqual([]);
+  },
+);
+
+const INTO = ['--target', target.kubeconfig];
+const SETTLED = [...INTO, '--speed', 'max', '--settle'];
 const onNodes = (names: string[], ...lives: Json[][]) =>
   saved(recordingOf([...names.map((name) => [0, 'Add', node(name)]), ...lives.flat().sort(([a], [b]) => a - b)]));
 const startsAndWaits = async () =>
@@ -168,4 +200,63 @@ test('in a replay, a delayed job keeps its volume, and starts over when it is pr
   await succeeds(['replay', file, ...SETTLED]);
   expect(await startsAndWaits()).toEqual({ a: [10, 0], b: [1600, 100], urgent: [1500, 0] });
   expect([await target.find(data), await target.find(disk)]).toEqual([undefined, undefined]);
+});
+
+async function verdict(limits: string, cwd?: string) {
+  const { code, stdout, stderr } = await runCli(['compare', ...INTO, '--json', '--fail-on', limits], { cwd });
+  return { code, stderr, ...JSON.parse(stdout) };
+}
+
+/** Three jobs of an hour on one Node. The first part is settled, so that the scheduler has judged each on any host. */
+async function queueOfThree(until: string, ...flags: string[]) {
+  await target.startScheduler();
+  const lives = ['a', 'b', 'c'].map((name, i) => jobLife(name, [10 + i, 10 + i, 3610 + i], 'Succeeded'));
+  const [file, cwd] = [onNodes(['n1'], ...lives), tempDir()];
+  await succeeds(['replay', file, ...SETTLED, '--until', until], { cwd });
+  await succeeds(['replay', file, ...INTO, ...flags], { cwd });
+  expect(await places()).toEqual(['a n1 Succeeded', 'b n1 Succeeded', 'c n1 Succeeded']);
+  return () => succeeds(['replay', file, ...INTO, ...flags], { cwd });
+}
+
+test('a replay at the recorded pace does not sit out the hours after its last event, and notes the waits', async () => {
+  const again = await queueOfThree('3611s');
+  expect(await startsAndWaits()).toEqual({ a: [10, 0], b: [3610, 3599], c: [7210, 7198] });
+  expect((await again()).stdout).toContain('no writes');
+  expect(await verdict('unschedulable>0')).toMatchObject({
+    code: 0,
+    headline: expect.stringMatching(/^Every Pod has finished or left, so/),
+  });
+});
+
+test('a fast replay without --settle gives no pass where jobs started late', async () => {
+  await queueOfThree('1m', '--speed', 'max');
+  expect(await verdict('unschedulable>0')).toMatchObject({ code: 2, candidate: { runTimes: { hurried: 2 } } });
+});
+
+test('a replay that was killed resumes, but gives no pass until it is restarted', async () => {
+  await target.startScheduler();
+  const lives = [0, 1, 2].map((i) => jobLife(`j${i}`, [100 * i + 1, 100 * i + 1, 100 * i + 50], 'Delete'));
+  const [file, cwd] = [onNodes(['n1'], ...lives), tempDir()];
+  const cli = await startCli(['replay', file, ...INTO, '--settle'], { cwd });
+  await soon(async () => noteOn(await target.get(podOfSize('j0', '8')), 'started') !== undefined);
+  cli.kill('SIGKILL');
+  await cli.exited;
+  expect((await succeeds(['replay', file, ...SETTLED], { cwd })).stderr).toContain('was once killed');
+  expect(await verdict('unschedulable>0', cwd)).toMatchObject({ code: 2, stderr: expect.stringContaining('killed') });
+  await succeeds(['replay', file, ...SETTLED, '--restart'], { cwd });
+  expect(await verdict('unschedulable>0', cwd)).toMatchObject({ code: 0, candidate: { gone: { pods: 3 } } });
+});
+
+test('a long line of waiting jobs keeps its order, from a pipe too', async () => {
+  await target.startScheduler();
+  const lives = Array.from({ length: 36 }, (_, i) => jobLife(`j${i}`, [10 + i, 10 + i, 110 + i], 'Succeeded'));
+  const latecomers = [150, 250].map((born) => jobLife(`late${born}`, [born, born, born + 100], 'Succeeded'));
+  const pipe = join(tempDir(), 'pipe');
+  execFileSync('mkfifo', [pipe]);
+  await Promise.all([
+    succeeds(['replay', pipe, ...SETTLED, '--until', '320s']),
+    writeFile(pipe, readFileSync(onNodes(['n1'], ...lives, ...latecomers))),
+  ]);
+  const started = Object.entries(await startsAndWaits()).filter(([, [start]]) => start >= 0);
+  expect(started.map(([name, [start]]) => `${name} ${start}`)).toEqual(['j0 10', 'j1 110', 'j2 210', 'j3 310']);
 });

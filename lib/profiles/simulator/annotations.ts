@@ -10,7 +10,7 @@ export const PREEMPTIONS = 'kube-syncer/preemptions';
 export const DISPLACEMENTS = 'kube-syncer/displacements';
 /** When a Pod began to wait, where its copy was made anew while it waited. */
 export const WAITING_SINCE = 'kube-syncer/waiting-since';
-/** The seconds of recorded time for which the copy waited for its node. `replay --settle` notes it. */
+/** The seconds of recorded time for which the copy waited for its node. A replay notes it. */
 export const WAITED = 'kube-syncer/waited';
 /** When the target placed a job whose run time is known. Under a replay it is on the recording's clock. */
 export const STARTED = 'kube-syncer/started';
@@ -18,6 +18,8 @@ export const STARTED = 'kube-syncer/started';
 export const OWED_RUN = 'kube-syncer/owed-run';
 /** The seconds for which a job's copy ran past its time, if they are many. */
 export const OVERRAN = 'kube-syncer/overran';
+/** A job started late in a replay that did not wait for the scheduler, so its start may be mere lag. */
+export const HURRIED = 'kube-syncer/hurried';
 /** The source's Pod is terminating. */
 export const TERMINATING = 'kube-syncer/terminating';
 

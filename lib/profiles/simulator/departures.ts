@@ -2,7 +2,16 @@ import { readAnyStamp } from '../../copy/stamp.ts';
 import type { Position } from '../../kube/api.ts';
 import { compareVersions, type KubeObject } from '../../kube/objects.ts';
 import { isFinished, podSpec } from '../common/pod-types.ts';
-import { DISPLACEMENTS, OVERRAN, OWED_RUN, PLACEMENT, PREEMPTIONS, SOURCE_NODE, STARTED } from './annotations.ts';
+import {
+  DISPLACEMENTS,
+  HURRIED,
+  OVERRAN,
+  OWED_RUN,
+  PLACEMENT,
+  PREEMPTIONS,
+  SOURCE_NODE,
+  STARTED,
+} from './annotations.ts';
 import { isJob } from './endings.ts';
 import { rejectionOf, SLACK_SECONDS, secondsToBind } from './waits.ts';
 
@@ -21,7 +30,9 @@ export type Departures = Partial<
     | 'neverRan'
     /** Jobs whose run time could not be kept: they ran for less time than in the source, or for more. */
     | 'cutShort'
-    | 'overran',
+    | 'overran'
+    /** Jobs that a replay which outran the scheduler may have started too late. */
+    | 'hurried',
     number
   >
 >;
@@ -55,5 +66,6 @@ export function departureOf(copy: KubeObject | undefined, began: Position | unde
     displaced,
     cutShort: Number(isHandedOver && ran && isCutShort),
     overran: Number(OVERRAN in annotations),
+    hurried: Number(HURRIED in annotations),
   };
 }

@@ -28,3 +28,6 @@ export function isJob(pod: KubeObject): boolean {
   const followsNode = /^(DaemonSet|Node)\//.test(ownerOf(pod) ?? '');
   return !followsNode && (isMeantToFinish(pod) || (isFinished(pod) && finishedOfItself(pod)));
 }
+
+/** False where no Pod in this JSON text can be one that `isJob`. It spares the parsing. */
+export const mayShowJob = (json: string): boolean => /"(?:Never"|OnFailure"|Succeeded"|Failed"|Job["\\/])/.test(json);

@@ -10,6 +10,7 @@ import type { Foresight } from '../timing.ts';
 import type { KindRule, RuleContext, Step } from '../types.ts';
 import {
   DISPLACEMENTS,
+  HURRIED,
   OVERRAN,
   OWED_RUN,
   PLACEMENT,
@@ -64,6 +65,7 @@ function keepDecision(next: KubeObject, live: KubeObject, desired: KubeObject): 
     STARTED,
     OWED_RUN,
     OVERRAN,
+    HURRIED,
     STATIC_POD,
   ]) {
     const value = live.metadata.annotations?.[key];

@@ -9,6 +9,7 @@ import { podDependents, podNeeds } from '../common/pods.ts';
 import type { Foresight, Moment, Run, Schedule, Timing } from '../timing.ts';
 import {
   DISPLACEMENTS,
+  HURRIED,
   OVERRAN,
   OWED_RUN,
   PREEMPTIONS,
@@ -60,10 +61,19 @@ function endedRun(copy: KubeObject, { ended, now }: Moment): Run | undefined {
   return run.to >= run.from ? run : undefined;
 }
 
+const ranBefore = (copy: KubeObject): boolean => Boolean(noteOf(copy, PREEMPTIONS) ?? noteOf(copy, DISPLACEMENTS));
+
+const foreseenRun = (copy: KubeObject, foresight: Foresight | undefined): Run | undefined =>
+  foresight?.runOf(readAnyStamp('pods', copy.metadata)?.uid ?? '');
+
+/** Undefined for a job that has lost its place once, and so waits anew. */
+export const firstArrivalOf = (copy: KubeObject, foresight: Foresight): number | undefined =>
+  ranBefore(copy) ? undefined : foreseenRun(copy, foresight)?.arrival;
+
 /** Noted with the start, it costs no write of its own, and an interrupted replay cannot lose it. */
-function noteFirstWait(copy: KubeObject, seconds: number): void {
-  const ranBefore = noteOf(copy, PREEMPTIONS) ?? noteOf(copy, DISPLACEMENTS);
-  if (seconds >= 1 && !ranBefore) annotate(copy, WAITED, String(Math.round(seconds)));
+function noteWait(copy: KubeObject, seconds: number, isHurried = false): void {
+  if (isHurried && seconds > SLACK_SECONDS) annotate(copy, HURRIED, 'true');
+  if (!isHurried && seconds >= 1 && !ranBefore(copy)) annotate(copy, WAITED, String(Math.round(seconds)));
 }
 
 function asFinished(source: KubeObject): KubeObject {
@@ -71,9 +81,6 @@ function asFinished(source: KubeObject): KubeObject {
 }
 
 export function runTimes(foresight: Foresight | undefined): Timing {
-  const foreseenRun = (copy: KubeObject): Run | undefined =>
-    foresight?.runOf(readAnyStamp('pods', copy.metadata)?.uid ?? '');
-
   /** A cluster's own times tell of a replay's pace, so a replay goes by when it sees the binding. */
   function startOf(copy: KubeObject, run: Run, now: number): number {
     const seen = foresight ? now : boundAt(copy) || now;
@@ -82,7 +89,11 @@ export function runTimes(foresight: Foresight | undefined): Timing {
 
   function schedule(live: KubeObject, moment: Moment): Schedule | undefined {
     const { running, ended, now } = moment;
-    const run = foresight ? foreseenRun(live) : running ? undefined : (owedRunOf(live) ?? endedRun(live, moment));
+    const run = foresight
+      ? foreseenRun(live, foresight)
+      : running
+        ? undefined
+        : (owedRunOf(live) ?? endedRun(live, moment));
     if (!run || placementOf(live) !== 'scheduler') return undefined;
     if (isFinished(live)) return running && { is: 'over', copy: live, source: asFinished(running) };
 
@@ -102,7 +113,7 @@ export function runTimes(foresight: Foresight | undefined): Timing {
 
     const start = startOf(copy, run, now);
     const end = start + run.to - run.from;
-    if (noteOf(copy, STARTED) === undefined) noteFirstWait(copy, (now - (run.arrival ?? now)) / 1000);
+    if (noteOf(copy, STARTED) === undefined) noteWait(copy, (now - (run.arrival ?? now)) / 1000, foresight?.isHurried);
     annotate(copy, STARTED, new Date(start).toISOString());
     if (now < end) return running ? { is: 'running', copy, until: end } : owe(end);
     dropAnnotations(copy, OWED_RUN);
@@ -120,7 +131,7 @@ export function runTimes(foresight: Foresight | undefined): Timing {
       Boolean(podSpec(copy).nodeName) &&
       noteOf(copy, STARTED) === undefined &&
       isInTargetsHands(copy) &&
-      (outlastsSource(copy) || foreseenRun(copy) !== undefined),
+      (outlastsSource(copy) || foreseenRun(copy, foresight) !== undefined),
     schedule,
     keeps,
     successorOf,
