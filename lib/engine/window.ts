@@ -120,14 +120,13 @@ async function openSession(
       await lease.release(saved);
       return notRun(mode, isOutdated ? 'resync' : 'paused', saved, control);
     }
-    checkpoint = source
-      ? await resume(
-          mode,
-          connection,
-          startOf(mode, source, connection, { ...found, saved, control }),
-          findings?.copies,
-        )
+    const start = source && startOf(mode, source, connection, { ...found, saved, control });
+    checkpoint = start
+      ? await resume(mode, connection, start, findings?.copies)
       : resumeToRemove(mode, connection, saved, control);
+    // Watching for a forced promotion was left to the lease's holder, which may have been dead all along.
+    if (start?.profile.isPromotable && found.saved.lease && lease && !lease.wasHandedOver)
+      await refusePromoted(start, { ofCache: true });
     if (mode.profile.isPromotable) parts = await unlessCode(readParts(mode.target, sync.name, found.signal), 403);
   } catch (error) {
     await lease?.release(saved).catch(() => {});

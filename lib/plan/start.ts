@@ -29,7 +29,7 @@ export interface Start {
   copied: Array<{ id: string; source?: Resource; target: Resource }>;
   saved: Checkpoint;
   control: Control;
-  /** Another worker holds the lease, and has been watching the copies. */
+  /** Another worker holds the lease, so a forced promotion is looked for only once that is taken. */
   isSuccessor?: boolean;
   signal?: AbortSignal;
 }

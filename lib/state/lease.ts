@@ -54,6 +54,8 @@ export class Lease {
   renewedAt = 0;
   /** The checkpoint vanished while this lease stood. A removal waits for the lease, so it was none. */
   hasLostState = false;
+  /** The last holder gave it up when asked, so it was running until then. */
+  wasHandedOver = false;
   private token: string | undefined;
   private startedAt = 0;
   private saving: Promise<unknown> = Promise.resolve();
@@ -72,6 +74,7 @@ export class Lease {
       const checkpoint = stored ? decodeCheckpoint(stored, store, name) : emptyCheckpoint();
       const other = checkpoint.lease;
       if (other?.holder === lease.holder || !isHeld(other, clock.now())) {
+        lease.wasHandedOver = asked && !other;
         if (await lease.take(checkpoint, stored?.token)) return lease;
         continue;
       }

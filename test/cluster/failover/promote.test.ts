@@ -1,5 +1,7 @@
 import { rmSync } from 'node:fs';
 import { beforeEach, expect, test } from 'vitest';
+import { systemClock } from '../../../lib/base/clock.ts';
+import { Lease } from '../../../lib/state/lease.ts';
 import {
   configMap,
   deployment,
@@ -98,14 +100,21 @@ test('with --force it needs only the target, and a worker that still runs stops'
   expect(await replicas(web)).toBe(3);
 });
 
-test('after --force, a worker that starts from its old checkpoint stops before any write', async () => {
+test.each([
+  ['starts from its old checkpoint', false],
+  ["waits for a dead worker's lease", true],
+])('after --force, a worker that %s stops before any write', async (_, waits) => {
   const sync = await standby();
   expect((await forced()).code).toBe(0);
+  const dead = waits && (await Lease.acquire({ store: sync.store, name: 'copy', clock: systemClock, leaseMs: 2000 }));
+  expect(Boolean(dead)).toBe(waits);
   await source.delete(config);
   await source.patch(web, { spec: { replicas: 5 } });
   await source.createAll(['a', 'b', 'c'].map((name) => configMap(name)));
-  const writes = await target.writes();
-  expect((await sync.once()).status.phase).toBe('promoted');
+  const [writes, earlier] = [await target.writes(), sync.events.length];
+  expect((await sync.once({ waitForLeaseMs: 30_000 })).status.phase).toBe('promoted');
+  // Once a window has started, its writes race with the news of the promotion.
+  expect(sync.events.slice(earlier).filter(({ type }) => type === 'started')).toEqual([]);
   expect(await target.writes()).toBe(writes);
 });
 
