@@ -7,8 +7,6 @@ import { SOURCE_NODE, TERMINATING } from '../../profiles/simulator/annotations.t
 import { STATIC_POD } from '../../profiles/simulator/placement.ts';
 import { shaped, withoutCredentials } from './rules.ts';
 
-export const PODS = POD_RESOURCE;
-
 /** As the API server does. A manifest may give only limits, as is usual for GPUs. */
 export function defaultRequests(pod: KubeObject): void {
   const { containers = [], initContainers = [] } = podSpec(pod);
@@ -19,7 +17,7 @@ export function defaultRequests(pod: KubeObject): void {
 
 /** The profile's copy of a Pod, made to need no status and no particular name, so that one POST offers it. */
 export function podBody(source: KubeObject): KubeObject {
-  const body = withoutCredentials(shaped(PODS, source));
+  const body = withoutCredentials(shaped(POD_RESOURCE, source));
   const spec = podSpec(body);
   unmergeLabelKeys(body);
   dropAnnotations(body, SOURCE_NODE, TERMINATING, STATIC_POD);

@@ -3,7 +3,7 @@ import { messageOf, SyncError } from '../../base/errors.ts';
 import type { Ledger, LedgerPod } from '../../compare/ledger.ts';
 import { shortHash } from '../../copy/stamp.ts';
 import { type KubeObject, keyOf, type Resource } from '../../kube/objects.ts';
-import { DEFINITIONS, NAMESPACES } from '../../kube/well-known.ts';
+import { DEFINITIONS, NAMESPACES, POD_RESOURCE } from '../../kube/well-known.ts';
 import { idOf, idOfRef } from '../../plan/needs.ts';
 import { PRIORITY_CLASSES, RUNTIME_CLASSES } from '../../profiles/common/pod-classes.ts';
 import { STORAGE_CLASSES } from '../../profiles/common/volumes.ts';
@@ -13,7 +13,6 @@ import { LedgerWriter } from '../ledger-writer.ts';
 import { GANG_RESOURCES, Gangs } from './gangs.ts';
 import { Lacks } from './lacks.ts';
 import type { Input, InputEvent } from './open.ts';
-import { PODS } from './pod-body.ts';
 import { PodReader } from './pod-reader.ts';
 import { ruleOf, shaped, withoutCredentials } from './rules.ts';
 import { type ObjectStep, type PodStep, type Step, Tape } from './steps.ts';
@@ -88,7 +87,7 @@ class ScriptWriter {
     this.#end = event.isOpening ? this.#start : event.at;
     this.#until = event.until ?? this.#until;
     const resource = this.#resourceOf(event.object);
-    if (resource.id === PODS.id) this.#pods.read({ ...event, at: this.#end });
+    if (resource.id === POD_RESOURCE.id) this.#pods.read({ ...event, at: this.#end });
     else if (isSchedulerInput(resource) || resource.id === DEFINITIONS || this.#defined.has(resource.id)) {
       if (!event.isDelete) this.#lacks.object(resource.id, event.object);
       if (event.isDelete) this.#remove(resource, event.object);
@@ -179,7 +178,7 @@ class ScriptWriter {
     }
     this.#entries.set(step.id, this.#ledger.pods.at(-1));
     this.#lacks.pod(step.pod, source);
-    for (const need of ruleOf(PODS).needs?.(source) ?? []) {
+    for (const need of ruleOf(POD_RESOURCE).needs?.(source) ?? []) {
       if (!need.standIn || need.resource === ACCOUNTS || this.#hashes.has(idOfRef(need))) continue;
       const standIn = need.standIn();
       Object.assign(standIn.metadata, { name: need.name, namespace: need.namespace });

@@ -3,7 +3,7 @@ import { Outage } from '../../base/errors.ts';
 import type { DeleteOptions, WriteOptions } from '../../kube/api.ts';
 import { KubeClient } from '../../kube/client.ts';
 import { compareVersions, type KubeObject, type ObjectName, type Resource } from '../../kube/objects.ts';
-import { PODS } from '../input/pod-body.ts';
+import { POD_RESOURCE } from '../../kube/well-known.ts';
 
 /** About half a minute. */
 const MOST_TRIES = 300;
@@ -55,7 +55,7 @@ export class NotingClient extends KubeClient {
   }
 
   #note<Reply extends KubeObject | undefined>(resource: Resource, reply: Reply): Reply {
-    if (resource.id === PODS.id) return reply;
+    if (resource.id === POD_RESOURCE.id) return reply;
     const [earlier, version] = [this.#written.get(resource.id)?.version, reply?.metadata.resourceVersion];
     this.#written.set(resource.id, {
       resource,

@@ -2,10 +2,10 @@ import { Refusal } from '../../base/errors.ts';
 import { cloneJson } from '../../base/json.ts';
 import { ApiError, type Cluster, hasCode, unlessCode, type WatchEvent } from '../../kube/api.ts';
 import { type Key, type KubeObject, keyOf, type ObjectName } from '../../kube/objects.ts';
+import { POD_RESOURCE } from '../../kube/well-known.ts';
 import { podSpec, podStatus, scheduledCondition } from '../../profiles/common/pod-types.ts';
 import { disruptionOf } from '../../profiles/simulator/endings.ts';
 import type { CreateContext } from '../../profiles/types.ts';
-import { PODS } from '../input/pod-body.ts';
 import { ruleOf } from '../input/rules.ts';
 import type { Activity } from './activity.ts';
 import type { Heard } from './scheduler-log.ts';
@@ -52,7 +52,7 @@ export class TargetPods {
   ) {}
 
   follow(): Promise<void> {
-    return this.activity.follow(this.cluster, PODS, (event) => this.#observe(event));
+    return this.activity.follow(this.cluster, POD_RESOURCE, (event) => this.#observe(event));
   }
 
   hear(heard: Heard, key: Key, node: string): void {
@@ -73,7 +73,7 @@ export class TargetPods {
     this.#copies.set(keyOf(copy), copy);
     for (let tries = 1; ; tries++) {
       try {
-        copy.uid = (await this.cluster.create(PODS, pod, this.#options)).metadata.uid;
+        copy.uid = (await this.cluster.create(POD_RESOURCE, pod, this.#options)).metadata.uid;
         return copy;
       } catch (error) {
         if (!hasCode(error, 400, 403, 404, 413, 422)) throw error;
@@ -102,7 +102,7 @@ export class TargetPods {
       const options = { ...this.#options, preconditions: { resourceVersion: version }, gracePeriodSeconds: 0 };
       if (
         await unlessCode(
-          this.cluster.delete(PODS, copy, options).then(() => true),
+          this.cluster.delete(POD_RESOURCE, copy, options).then(() => true),
           409,
         )
       ) {
@@ -137,11 +137,11 @@ export class TargetPods {
 
   setStartTime(copy: Copy, startTime: string): Promise<void> {
     const options = { ...this.#options, subresource: 'status' };
-    return this.#update(copy, () => this.cluster.patch(PODS, copy, { status: { startTime } }, options));
+    return this.#update(copy, () => this.cluster.patch(POD_RESOURCE, copy, { status: { startTime } }, options));
   }
 
   async ungate(copy: Copy): Promise<void> {
-    await this.cluster.patch(PODS, copy, { spec: { schedulingGates: null } }, this.#options);
+    await this.cluster.patch(POD_RESOURCE, copy, { spec: { schedulingGates: null } }, this.#options);
   }
 
   /** Binds a Pod to the Node that the scheduler chose for it. */
@@ -152,7 +152,10 @@ export class TargetPods {
       metadata: { name, namespace },
       target: { kind: 'Node', name: node },
     };
-    await unlessCode(this.cluster.create(PODS, binding, { signal: this.activity.signal, subresource: 'binding' }), 409);
+    await unlessCode(
+      this.cluster.create(POD_RESOURCE, binding, { signal: this.activity.signal, subresource: 'binding' }),
+      409,
+    );
   }
 
   /** Resolves once the scheduler has taken in every change so far. */
@@ -168,7 +171,9 @@ export class TargetPods {
   /** The profile's answer to a class that disagrees with the Pod. Undefined where the POST is worth another try. */
   async #mend(pod: KubeObject, error: ApiError): Promise<string | undefined> {
     try {
-      return (await ruleOf(PODS).afterRefusal?.(pod, error, this.helpers as CreateContext)) ? undefined : error.message;
+      return (await ruleOf(POD_RESOURCE).afterRefusal?.(pod, error, this.helpers as CreateContext))
+        ? undefined
+        : error.message;
     } catch (failure) {
       if (failure instanceof Refusal || failure instanceof ApiError) return failure.message;
       throw failure;
@@ -177,7 +182,7 @@ export class TargetPods {
 
   #delete(copy: Copy, gracePeriodSeconds: number): Promise<unknown> {
     return unlessCode(
-      this.cluster.delete(PODS, copy, { ...this.#options, preconditions: {}, gracePeriodSeconds }),
+      this.cluster.delete(POD_RESOURCE, copy, { ...this.#options, preconditions: {}, gracePeriodSeconds }),
       404,
     );
   }

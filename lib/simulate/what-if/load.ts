@@ -1,11 +1,10 @@
 import { cloneJson } from '../../base/json.ts';
 import { tagOf } from '../../copy/stamp.ts';
 import type { KubeObject, Resource } from '../../kube/objects.ts';
-import { NAMESPACES } from '../../kube/well-known.ts';
+import { NAMESPACES, POD_RESOURCE } from '../../kube/well-known.ts';
 import { claimSpec, volumeSpec } from '../../profiles/common/volumes.ts';
 import { placeInSample } from '../../rules/sample.ts';
 import { mapNamespaceReferences } from '../../rules/shape/namespace-references.ts';
-import { PODS } from '../input/pod-body.ts';
 import type { ObjectStep, Step } from '../input/steps.ts';
 
 const SEED = 'load';
@@ -66,7 +65,7 @@ function copyOf(step: Step, number: number, resources: Resource[]): Step {
     return step;
   }
   step.id += `.${number}`;
-  if ('pod' in step) move(PODS, step.pod);
+  if ('pod' in step) move(POD_RESOURCE, step.pod);
   if (step.is === 'arrives') {
     const { traits } = step;
     traits.openingNode = undefined;
