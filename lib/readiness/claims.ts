@@ -1,7 +1,8 @@
 import type { V1StorageClass } from '@kubernetes/client-node';
+import { parseQuantity } from '../base/quantity.ts';
 import { type KubeObject, keyOf } from '../kube/objects.ts';
 import { isDefaultClass } from '../profiles/common/default-classes.ts';
-import { claimSpec, phaseOf, volumeSpec } from '../profiles/common/volumes.ts';
+import { claimSpec, phaseOf, STORAGE_CLASSES, volumeSpec } from '../profiles/common/volumes.ts';
 import type { Finding } from './findings.ts';
 import type { Holdings } from './holdings.ts';
 import type { Inquiry } from './inquiry.ts';
@@ -10,7 +11,6 @@ import type { SourceView } from './source-view.ts';
 
 const CLAIMS = 'persistentvolumeclaims';
 const VOLUMES = 'persistentvolumes';
-const STORAGE_CLASSES = 'storageclasses.storage.k8s.io';
 /** The provisioner of a class whose volumes people make, such as local disks. */
 const NO_PROVISIONER = 'kubernetes.io/no-provisioner';
 /** A class that binds at once has failed a claim that is still without a volume after this long. */
@@ -70,6 +70,18 @@ async function lacksDataSource(claim: KubeObject, holdings: Holdings): Promise<F
   };
 }
 
+const sizeOf = (volume: KubeObject): bigint => parseQuantity(volumeSpec(volume).capacity?.storage) ?? 0n;
+
+/** Whether the volume has the size and the modes that the claim asks for. */
+function suits(volume: KubeObject, claim: KubeObject): boolean {
+  const [offered, asked] = [volumeSpec(volume), claimSpec(claim)];
+  return (
+    sizeOf(volume) >= (parseQuantity(asked.resources?.requests?.storage) ?? 0n) &&
+    (asked.accessModes ?? []).every((mode) => offered.accessModes?.includes(mode)) &&
+    (asked.volumeMode ?? 'Filesystem') === (offered.volumeMode ?? 'Filesystem')
+  );
+}
+
 /** Whether a volume that exists is left for a claim. It is then added to `taken`. */
 async function takesVolume(
   claim: KubeObject,
@@ -94,8 +106,12 @@ async function takesVolume(
       !claimRef && !taken.has(volume) && storageClassName === className && meets(terms, volume.metadata.labels ?? {})
     );
   };
-  const volumes = holdings.bodiesOf(VOLUMES);
-  const volume = volumes.find(isReserved) ?? volumes.find(isFree);
+  // Kubernetes binds the smallest that will do.
+  const volumes = holdings
+    .bodiesOf(VOLUMES)
+    .filter((volume) => (isReserved(volume) || isFree(volume)) && suits(volume, claim))
+    .sort((a, b) => Number(sizeOf(a) - sizeOf(b)));
+  const volume = volumes.find(isReserved) ?? volumes[0];
   if (volume) taken.add(volume);
   return volume !== undefined;
 }
@@ -116,7 +132,7 @@ async function whyNoVolume(claim: KubeObject, holdings: Holdings, taken: Set<Kub
   if (provisioner === NO_PROVISIONER || selector) {
     if (await takesVolume(claim, className, holdings, taken)) return undefined;
     return {
-      cause: `it would get no volume: none is made for it, and none of the class ${className}${selector ? ' that its selector matches' : ''} is free`,
+      cause: `it would get no volume: none is made for it, and none of the class ${className} is free that suits its size${selector ? ', modes and selector' : ' and modes'}`,
       remedy,
     };
   }

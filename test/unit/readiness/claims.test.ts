@@ -53,6 +53,22 @@ test('a volume serves one claim, and one that is reserved serves only its own', 
   expect(await faults([claim('b'), claim('c')], [volume('w'), forB], local)).toEqual([]);
 });
 
+test('a volume must be large enough and have the modes, and the smallest that does is taken', async () => {
+  const asking = (name: string, storage: string, spec = {}) =>
+    claim(name, { resources: { requests: { storage } }, accessModes: ['ReadWriteOnce'], ...spec });
+  const offering = (storage: string, spec = {}) =>
+    volume(storage, {}, { capacity: { storage }, accessModes: ['ReadWriteOnce'], volumeMode: 'Filesystem', ...spec });
+  const forA = { claimRef: { namespace: 'shop', name: 'a' } };
+  for (const [spec, offered] of [
+    [{}, offering('1G')],
+    [{}, offering('1G', forA)],
+    [{ accessModes: ['ReadWriteMany'] }, offering('1Gi')],
+    [{ volumeMode: 'Block' }, offering('1Gi')],
+  ])
+    expect(await faults([asking('a', '1Gi', spec)], [offered], local)).toEqual([noVolume('a')]);
+  expect(await faults([asking('a', '1Gi'), asking('b', '5Gi')], [offering('5Gi'), offering('1Gi')], local)).toEqual([]);
+});
+
 test('a claim without a class can have a volume without one', async () => {
   const classless = claim('a', { storageClassName: '' });
   expect(await faults([classless], [volume('v')])).toEqual([noVolume('a')]);
