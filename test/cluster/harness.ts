@@ -97,7 +97,10 @@ export function syncBetween(source: Json, target: Json, keys: Json = {}, surroun
       return result;
     },
 
-    /** Runs `work` inside one window, once the first lists are in. It also works in a hook. */
+    /**
+     * Runs `work` inside one window, once the first lists are in. It also works in a hook. A change that `work` did not
+     * wait for, such as a Pod's binding in the source, may not have arrived: follow it with `inStep` if that matters.
+     */
     async during(work: () => Promise<unknown>) {
       const running = await inBackground(runWindow, { task: 'follow' }, false);
       await running.idle().then(work).finally(running.stop);

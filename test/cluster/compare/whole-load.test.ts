@@ -51,6 +51,7 @@ test('a DaemonSet Pod that finds no room counts, and stops a pass', async () => 
     await createBound(source, agent('agent', 'n1'), 'n1');
     await judged(2);
   });
+  await sync.inStep();
   const [nodes, unschedulable] = await Promise.all([compare('nodes>+0'), compare('unschedulable>+0')]);
   expect(nodes).toMatchObject({
     code: 2,
@@ -193,7 +194,6 @@ test('a difference of one node in four is shown as noise, and fails no gate', as
     for (const name of ['shop/first', 'shop/second'])
       await nodeOf(target, await createBound(source, podOfSize(name, '1'), 'n1'));
   });
-  // The window may have ended before it noted the source's bindings on the copies.
   await sync.inStep();
   const [relative, absolute] = await Promise.all([compare('nodes>+0'), compare('nodes>4')]);
   expect(relative).toMatchObject({
