@@ -25,3 +25,5 @@ export const systemClock: Clock = {
 export function backoff(failures: number, first: number, most: number): number {
   return Math.min(most, first * 2 ** Math.min(Math.max(failures - 1, 0), 30));
 }
+
+export const iso = (time: number): string => new Date(time).toISOString();

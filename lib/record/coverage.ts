@@ -1,3 +1,4 @@
+import { iso } from '../base/clock.ts';
 import type { Mark, Span } from './format.ts';
 
 /** A change that is recorded later than this after it was made leaves a gap. */
@@ -6,8 +7,6 @@ export const MOST_LAG_MS = 1000;
 export const REVISION_MS = 120_000;
 /** Runs that see no change all add to one mark. Past this many spans, the oldest are no longer vouched for. */
 const MOST_SPANS = 2000;
-
-const iso = (time: number): string => new Date(time).toISOString();
 
 /** Works out the spans of time in which a recorder had every change in hand as it happened. */
 export class Coverage {

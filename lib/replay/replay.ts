@@ -1,5 +1,5 @@
 import { onAbort } from '../base/abort.ts';
-import { type Clock, systemClock } from '../base/clock.ts';
+import { type Clock, iso, systemClock } from '../base/clock.ts';
 import { SyncError } from '../base/errors.ts';
 import { formatDuration } from '../config/duration.ts';
 import type { SyncConfig } from '../config/types.ts';
@@ -28,7 +28,7 @@ import { isPipe, spooled } from './pipe.ts';
 import { readRuns } from './recorded-runs.ts';
 import { keepingLeftOut, RecordingSource } from './recording-source.ts';
 import { holdsReplay, removeCopies } from './restart.ts';
-import { checkResumable, fastForward, iso, needsRestart } from './resume.ts';
+import { checkResumable, fastForward, needsRestart } from './resume.ts';
 import { Settler } from './settler.ts';
 import { Timeline } from './timeline.ts';
 

@@ -1,11 +1,10 @@
 // Where a replay begins: at the snapshot, at `from`, or at the place that an earlier one saved.
+import { iso } from '../base/clock.ts';
 import { SyncError } from '../base/errors.ts';
 import type { Place } from '../record/bookmark.ts';
 import type { Played } from './feeder.ts';
 import type { RecordingSource } from './recording-source.ts';
 import type { Timeline } from './timeline.ts';
-
-export const iso = (time: number): string => new Date(time).toISOString();
 
 export function checkResumable(
   earlier: Place,

@@ -1,3 +1,4 @@
+import { iso } from '../base/clock.ts';
 import { SyncError } from '../base/errors.ts';
 import { equalJson } from '../base/json.ts';
 import { NAMESPACES, SECRETS } from '../kube/well-known.ts';
@@ -9,7 +10,7 @@ import type { Choice } from './choice.ts';
 import { Kinds } from './kinds.ts';
 import { wayBack } from './leftovers.ts';
 import { type Export, exportOf, type Found, labelOf, type Manifest, printedOf } from './manifests.ts';
-import { iso, lastVouched, type Period, periodAt, type Reading, read } from './reading.ts';
+import { lastVouched, type Period, periodAt, type Reading, read } from './reading.ts';
 
 const END = Number.POSITIVE_INFINITY;
 

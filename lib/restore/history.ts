@@ -1,3 +1,4 @@
+import { iso } from '../base/clock.ts';
 import { equalJson } from '../base/json.ts';
 import { type FieldChange, fieldChanges } from '../copy/changes.ts';
 import { type KubeObject, keyOf } from '../kube/objects.ts';
@@ -8,7 +9,7 @@ import { authorsOf } from './authors.ts';
 import type { Choice } from './choice.ts';
 import { Kinds } from './kinds.ts';
 import { labelOf, printedOf } from './manifests.ts';
-import { iso, lastVouched, type Period, periodAt, read } from './reading.ts';
+import { lastVouched, type Period, periodAt, read } from './reading.ts';
 
 /**
  * `delete` is the moment at which a delete was asked for, and `gone` the later one at which finalizers let it happen.

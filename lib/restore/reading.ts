@@ -71,8 +71,6 @@ export async function read(
   return { periods, header, lastAt: at, hasEndMark, endsInBatch, lacksHeader };
 }
 
-export const iso = (time: number): string => new Date(time).toISOString();
-
 export function periodAt(periods: Period[], time: number): Period | undefined {
   return periods.findLast(({ from, until }) => from <= time && time <= until);
 }

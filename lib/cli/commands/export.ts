@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { iso } from '../../base/clock.ts';
 import { SyncError } from '../../base/errors.ts';
 import { keyOf } from '../../kube/objects.ts';
 import type { Choice } from '../../restore/choice.ts';
@@ -6,7 +7,6 @@ import { exportCopies } from '../../restore/export-copies.ts';
 import { exportRecording } from '../../restore/export-recording.ts';
 import { listed } from '../../restore/leftovers.ts';
 import { type Export, labelOf, type Manifest } from '../../restore/manifests.ts';
-import { iso } from '../../restore/reading.ts';
 import { openCluster, withOpened } from '../../run/connect.ts';
 import { exportCommand, parseChoice, timeIn, withArchive } from '../archive.ts';
 import { loadSync } from '../choose-syncs.ts';

@@ -1,3 +1,4 @@
+import { iso } from '../../base/clock.ts';
 import { html, type Markup } from '../../compare/markup.ts';
 
 // A chart's lines stretch with the page, and its labels are HTML, so they stay readable at any width.
@@ -61,7 +62,6 @@ const TIME_STEPS = [
 export function timeAxis(start: number, end: number, last: number, steps: number): Axis {
   const span = last - start;
   const step = TIME_STEPS.find((it) => span / it <= 7) ?? span / 6;
-  const iso = (time: number): string => new Date(time).toISOString();
   const day = (time: number) =>
     new Date(time).toLocaleDateString('en-US', { month: 'short', day: 'numeric', timeZone: 'UTC' });
   const labelOf = (time: number): string =>
